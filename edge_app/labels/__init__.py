@@ -1,0 +1,123 @@
+"""Folders of labelled pictures, in whichever format and layout they come.
+
+To add a format, write a module with a `read` function and list it in READERS.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from edge_app.errors import WatchError, suggest
+from edge_app.files import read_text
+from edge_app.images import is_image, list_files
+from edge_app.labels import coco, voc, yolo
+from edge_app.labels.records import SPLIT_WORDS, Entry, LabelledImage, Report, split_named_in
+from edge_app.labels.repair import match_pictures, upright_boxes, were_resized
+
+READERS = {"COCO": coco.read, "VOC": voc.read, "YOLO": yolo.read}
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    labels: list[str]
+    images: list[LabelledImage]
+    report: Report
+
+    def held_out(self) -> list[LabelledImage]:
+        """The validation split, else the test split, else nothing."""
+        return self.split("val") or self.split("test")
+
+    def split(self, *names: str | None) -> list[LabelledImage]:
+        return [image for image in self.images if image.split in names]
+
+
+def read_labelled(
+    root: Path, *, label_file: Path | None = None, rename: Mapping[str, str | None] | None = None
+) -> LabelledSet:
+    """Read every label below `root`, or only those in `label_file`.
+
+    `rename` maps a class to its new name: classes given one name merge, and None drops a class.
+    """
+    if not root.is_dir():
+        raise WatchError(f"There is no data folder {root}.")
+    files = list_files(root)
+    report = Report()
+    entries, declared = _read_entries(root, [label_file] if label_file else files, report)
+    labels, class_ids = _number_classes(entries, declared, rename or {}, report)
+    matches = match_pictures(entries, files, report)
+    resized = were_resized(matches)
+    listed = _listed_splits(files)
+
+    images: dict[Path, LabelledImage] = {}
+    for match in matches:
+        xyxy = upright_boxes(match, report, resized=resized)
+        class_id = np.array([class_ids[name] for name in match.entry.names], np.intp)
+        kept = xyxy.any(axis=1) & (class_id >= 0)
+        split = (
+            match.entry.split
+            or split_named_in(match.path.parent.relative_to(root))
+            or listed.get(match.path.stem.casefold())
+        )
+        if match.path in images:
+            report.note("Kept one set of labels for pictures that have two", match.path)
+            if split not in ("val", "test"):  # A picture in both splits must not be trained on.
+                continue
+        ignored = np.array(match.entry.ignored, bool)
+        images[match.path] = LabelledImage(
+            match.path, match.size, xyxy[kept], class_id[kept], ignored[kept], split
+        )
+    if not any(len(image.xyxy) for image in images.values()):
+        raise WatchError("\n".join([f"No picture in {root} has a usable box.", *report.summary()]))
+    for path in filter(is_image, [] if label_file else files):
+        if path not in images:
+            report.note("Left out pictures that have no usable labels", path)
+    return LabelledSet(labels, list(images.values()), report)
+
+
+def _read_entries(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:
+    for read in READERS.values():
+        entries, declared = read(root, files, report)
+        if entries:
+            return entries, declared
+    raise WatchError("\n".join([f"{root} holds no {', '.join(READERS)} labels.", *report.summary()]))
+
+
+def _number_classes(
+    entries: list[Entry], declared: list[str], rename: Mapping[str, str | None], report: Report
+) -> tuple[list[str], dict[str, int]]:
+    """The labels in use, and the number of each name as it is written (-1 if dropped)."""
+    used = {name for entry in entries for name in entry.names}
+    written = [name for name in dict.fromkeys([*declared, *sorted(used, reverse=True)]) if name in used]
+    if not declared:
+        written.sort(key=str.casefold)
+    new_names = {old.casefold(): new for old, new in rename.items()}
+    for old in rename:
+        if old.casefold() not in {name.casefold() for name in (*declared, *used)}:
+            raise WatchError(f"There is no class '{old}' to rename. {suggest(old, written)}")
+    spellings: dict[str, str] = {}
+    class_ids = {}
+    for name in written:
+        label = new_names.get(name.casefold(), name)
+        if label is None:
+            class_ids[name] = -1
+            continue
+        if spellings.setdefault(label.casefold(), label) != label:
+            report.note("Merged class names that differ only in letter case", label)
+        class_ids[name] = list(spellings).index(label.casefold())
+    return list(spellings.values()), class_ids
+
+
+def _listed_splits(files: list[Path]) -> dict[str, str]:
+    """The split of each picture named in a list such as val.txt, which wins over trainval.txt."""
+    lists = [p for p in files if p.suffix.lower() == ".txt" and p.stem.lower() in SPLIT_WORDS]
+    splits = {}
+    for path in sorted(lists, key=lambda p: SPLIT_WORDS[p.stem.lower()] != "train"):
+        for line in filter(None, map(str.strip, read_text(path).splitlines())):
+            name = PureWindowsPath(line)
+            stem = name.stem if is_image(Path(name.name)) else name.name
+            splits[stem.casefold()] = SPLIT_WORDS[path.stem.lower()]
+    return splits

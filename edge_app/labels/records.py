@@ -1,0 +1,80 @@
+"""What the label readers produce, and the report of what they had to mend."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.preprocess.geometry import Boxes, Size
+
+SPLIT_WORDS = {
+    "train": "train",
+    "training": "train",
+    "trainval": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+}
+
+
+def split_named_in(path: Path) -> str | None:
+    """The split that a name such as `valid/` or `instances_train2017.json` stands for."""
+    words = re.findall("[a-z]+", str(path).lower())
+    return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), None)
+
+
+@dataclass
+class Entry:
+    """One picture as its label file describes it, before any check."""
+
+    origin: Path
+    picture_names: list[str]
+    """What the picture may be called, likeliest first."""
+    stated_size: Size | None = None
+    in_fractions: bool = False
+    split: str | None = None
+    xyxy: list[tuple[float, float, float, float]] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    ignored: list[bool] = field(default_factory=list)
+
+    def add(self, name: str, box: tuple[float, float, float, float], *, ignored: bool = False) -> None:
+        if not name.strip() or not np.isfinite(box).all():
+            raise ValueError("a box has no class name or no position")
+        self.names.append(name.strip())
+        self.xyxy.append(box)
+        self.ignored.append(ignored)
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    """A picture with its boxes, in the pixels of the upright picture."""
+
+    path: Path
+    size: Size
+    xyxy: Boxes
+    class_id: NDArray[np.intp]
+    ignored: NDArray[np.bool_]
+    """Crowds and difficult objects, which count neither for nor against a model."""
+    split: str | None = None
+
+
+class Report:
+    """What was repaired or skipped, by kind."""
+
+    def __init__(self) -> None:
+        self.cases: dict[str, list[str]] = defaultdict(list)
+
+    def note(self, kind: str, case: object) -> None:
+        self.cases[kind].append(str(case))
+
+    def summary(self) -> list[str]:
+        return [f"{kind}: {len(cases)} (first: {cases[0]})" for kind, cases in self.cases.items()]
+
+    def in_full(self) -> str:
+        return "".join(f"{kind}: {case}\n" for kind, cases in self.cases.items() for case in cases)

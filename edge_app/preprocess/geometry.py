@@ -1,0 +1,106 @@
+"""Where a picture lands in a model's input. The CPU and DVPP paths share this arithmetic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Boxes = NDArray[np.float32]
+"""One row a box: left, top, right, bottom."""
+
+# DVPP pastes only at these multiples.
+WIDTH_STEP = 16
+HEIGHT_STEP = 2
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+class Rect(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """The rows and columns, to index a picture with."""
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+
+def size_of(picture: NDArray[np.generic]) -> Size:
+    return Size(picture.shape[1], picture.shape[0])
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The `crop` of a source picture is resized into the `paste` area of a `target` canvas."""
+
+    source: Size
+    target: Size
+    crop: Rect
+    paste: Rect
+
+    def to_target(self, xyxy: Boxes) -> Boxes:
+        return _move(xyxy, self.crop, self.paste)
+
+    def to_source(self, xyxy: Boxes) -> Boxes:
+        """Boxes in source pixels, cut off at the picture's edges."""
+        return clip_boxes(_move(xyxy, self.paste, self.crop), self.source)
+
+
+def _move(xyxy: Boxes, start: Rect, end: Rect) -> Boxes:
+    scale = (end.width / start.width, end.height / start.height) * 2
+    return ((xyxy - np.array(start[:2] * 2)) * scale + end[:2] * 2).astype(np.float32)
+
+
+def clip_boxes(xyxy: Boxes, size: Size) -> Boxes:
+    return np.minimum(np.maximum(xyxy, 0), np.array(size * 2, np.float32))
+
+
+def box_sides(xyxy: Boxes) -> NDArray[np.float32]:
+    """The width and height of each box."""
+    return xyxy[:, 2:] - xyxy[:, :2]
+
+
+def box_iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
+    """Intersection over union of every pair, as [len(first), len(second)]."""
+    a, b = first.T[:, :, None], second.T[:, None, :]
+    width = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
+    height = np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
+    shared = width * height
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    return shared / np.maximum(areas - shared, 1e-9)
+
+
+def nearest_shape(source: Size, shapes: Sequence[Size]) -> Size:
+    """The input shape whose proportions are closest to the source's."""
+    aspect = source.width / source.height
+    return min(shapes, key=lambda shape: abs(math.log(shape.width / shape.height / aspect)))
+
+
+def letterbox(source: Size, target: Size) -> Placement:
+    """The whole picture, as large as fits and centred, on DVPP's grid.
+
+    Rounding to the grid stretches the picture by up to 8 pixels. The placement keeps the
+    rounded sizes, so boxes still map back exactly.
+    """
+    scale = min(target.width / source.width, target.height / source.height)
+    left, width = _centred(source.width * scale, target.width, WIDTH_STEP)
+    top, height = _centred(source.height * scale, target.height, HEIGHT_STEP)
+    return Placement(source, target, Rect(0, 0, *source), Rect(left, top, width, height))
+
+
+def _centred(length: float, room: int, step: int) -> tuple[int, int]:
+    aligned = min(max(round(length / step), 1) * step, room)
+    return (room - aligned) // 2 // step * step, aligned

@@ -1,0 +1,89 @@
+"""Typed settings from YAML, with errors that name the key and suggest the right one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from edge_app.errors import WatchError, suggest
+from edge_app.files import read_text
+
+
+def as_list(value: object) -> object:
+    """Let one item stand for a list of one."""
+    return value if isinstance(value, (list, tuple)) else [value]
+
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+
+
+class Settings(BaseModel):
+    """Settings that cannot change and that refuse unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        protected_namespaces=(),
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+        return given
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def parse(kind: type[S], values: Mapping[str, Any], origin: object) -> S:
+    """Check `values` against `kind`. `origin` tells the user where they came from."""
+    try:
+        return kind.model_validate(dict(values))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"]).lstrip(".")
+        reason = first["msg"].removeprefix("Value error, ")
+        # The validation error quotes its input, which may hold a password.
+        raise WatchError(": ".join(filter(None, (str(origin), key, reason)))) from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The keys of a YAML file. An empty file has none."""
+    try:
+        values = yaml.load(read_text(path), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise WatchError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise WatchError(f"{path} is not valid YAML: {error}") from None
+    if values is None:
+        return {}
+    if not isinstance(values, dict):
+        raise WatchError(f"{path} must hold lines of the form 'key: value'.")
+    return values

@@ -1,0 +1,50 @@
+"""python -m train RECIPE [--KEY=VALUE ...]"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from edge_app.errors import WatchError, run_command
+from train.recipe import built_in_recipes, parse_changes, read_recipe
+
+USAGE = """\
+usage: python -m train RECIPE --data_dir=FOLDER [--KEY=VALUE ...]
+
+Trains a model. RECIPE is a YAML file, or one of: {recipes}.
+The same command resumes a run that was interrupted.
+`python -m train RECIPE --help` lists the recipe's keys."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0].startswith("-"):
+        usage = USAGE.format(recipes=", ".join(built_in_recipes()))
+        if not {"-h", "--help"}.intersection(arguments):
+            raise WatchError(f"Name a recipe first.\n{usage}")
+        print(usage)
+        return
+    name = Path(arguments[0]).stem
+    keys = {"output_dir": f"runs/{name}", **read_recipe(arguments[0])}
+    if not find_spec("mindspore"):
+        raise WatchError('Training needs MindSpore. In the checkout, run: pip install ".[host]"')
+
+    # MindSpore takes seconds to load, which the messages above need not wait for.
+    from train.loop import LAST
+    from train.session import prepare_run
+    from train.systems import system_named
+
+    if {"-h", "--help"}.intersection(arguments):
+        for key, field in system_named(keys.get("system")).recipe_type.model_fields.items():
+            value = keys.get(key, "" if field.is_required() else field.default)
+            print(f"--{key}={value}\n    {field.description}")
+        return
+    trainer = prepare_run(keys, parse_changes(arguments[1:]))
+    trainer.run()
+    folder = trainer.recipe.output_dir
+    print(f"Done. Next: python -m export --ckpt_file {folder / LAST} --file_name {folder / name}")
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(lambda: main(sys.argv[1:])))

@@ -1,0 +1,31 @@
+"""Changes of light, focus and noise that leave every object where it is."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from edge_app.images import Picture
+
+_LEVELS = np.arange(256, dtype=np.float32) / 255
+_LUMA_BGR = np.array([0.114, 0.587, 0.299])
+
+
+def vary_colour(picture: Picture, random: np.random.Generator, strength: float) -> Picture:
+    """Change saturation, white balance, gamma and exposure. A strength of 1 suits cameras."""
+    saturation = 0 if random.random() < 0.04 * strength else 1 + strength * random.uniform(-0.5, 0.4)
+    gains = np.exp(strength * (random.normal(0, 0.06, 3) + random.uniform(-0.5, 0.25)))
+    mix = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) * _LUMA_BGR)
+    curve = _LEVELS ** np.exp(strength * random.uniform(-0.35, 0.35))
+    return np.asarray(cv2.LUT(cv2.transform(picture, mix), np.rint(curve * 255).astype(np.uint8)), np.uint8)
+
+
+def degrade(picture: Picture, random: np.random.Generator, chance: float) -> Picture:
+    """Add blur, and sensor noise, each with the given chance."""
+    if random.random() < chance:
+        across, down = random.uniform(0.3, 1.3, 2)
+        picture = np.asarray(cv2.GaussianBlur(picture, (5, 5), across, sigmaY=down), np.uint8)
+    if random.random() < chance:
+        noise = random.standard_normal(picture.shape, np.float32) * random.uniform(2, 10)
+        picture = np.clip(picture + noise, 0, 255).astype(np.uint8)
+    return picture

@@ -1,0 +1,53 @@
+"""Choosing MindSpore's device, and running a network as one of the app's runtimes."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import mindspore as ms
+from mindspore import communication, nn
+from numpy.typing import NDArray
+
+from edge_app.errors import WatchError
+from edge_app.runtime.base import Runtime, Tensors
+
+
+class Team(NamedTuple):
+    """This process's place among the data-parallel workers."""
+
+    rank: int = 0
+    size: int = 1
+
+
+def use_device(target: str = "CPU", device_id: int = 0, *, distributed: bool = False) -> Team:
+    ms.set_context(mode=ms.GRAPH_MODE)
+    try:
+        if ms.get_context("device_target") != target:
+            ms.set_device(target, None if distributed or target == "CPU" else device_id)
+    except (RuntimeError, ValueError) as error:
+        raise WatchError(
+            f"MindSpore cannot use a {target} device on this computer. Install its build for "
+            f"{target} and the driver, or pass --device_target=CPU."
+        ) from error
+    if not distributed:
+        return Team()
+    try:
+        communication.init()
+    except (RuntimeError, ValueError) as error:
+        raise WatchError(
+            "is_distributed needs workers started by msrun. Use scripts/run_distribute_train.sh."
+        ) from error
+    return Team(communication.get_rank(), communication.get_group_size())
+
+
+class MindSporeRuntime(Runtime):
+    """Lets the app's own preprocessing and decoding judge a network in training."""
+
+    name = "mindspore"
+
+    def __init__(self, network: nn.Cell) -> None:
+        self.network = network.set_train(False)
+
+    def infer(self, batch: NDArray[Any]) -> Tensors:
+        outputs = self.network(ms.Tensor(batch))
+        return [out.asnumpy().copy() for out in (outputs if isinstance(outputs, tuple) else [outputs])]

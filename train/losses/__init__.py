@@ -1,0 +1,1 @@
+"""The losses, with the targets that they need."""

@@ -1,0 +1,1 @@
+"""The networks. Each takes uint8 BGR pictures as [batch, height, width, 3]."""

@@ -1,0 +1,71 @@
+"""From a recipe's keys to a finished run: starting, fine-tuning or resuming."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from edge_app.errors import WatchError
+from edge_app.schema import parse
+from train.checkpoint import Checkpoint, load_checkpoint, load_trained
+from train.device import use_device
+from train.loop import LAST, Trainer
+from train.recipe import Recipe
+from train.systems import system_named
+
+log = logging.getLogger(__name__)
+
+
+def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
+    """Set up the run that a recipe's `keys` and the command line's `changes` describe.
+
+    A run whose output folder already holds a checkpoint carries on from it.
+    """
+    keys = {**keys, **changes}
+    system_type = system_named(keys.get("system"))
+    recipe = parse(system_type.recipe_type, keys, "recipe")
+    team = use_device(recipe.device_target, recipe.device_id, distributed=recipe.is_distributed)
+
+    last = recipe.output_dir / LAST
+    if recipe.resume and last.exists() and not _same_file(recipe.resume, last):
+        raise WatchError(f"{recipe.output_dir} holds another run. Choose a new --output_dir.")
+    resumed = load_checkpoint(recipe.resume or last) if recipe.resume or last.exists() else None
+    start = resumed
+    if recipe.pretrained_checkpoint:
+        start = resumed or load_trained(recipe.pretrained_checkpoint)
+        recipe = _with_architecture(recipe, start, changes)
+    if resumed:
+        _check_same_run(recipe, resumed)
+
+    system = system_type(recipe, start)
+    if team.rank == 0:
+        recipe.output_dir.mkdir(parents=True, exist_ok=True)
+        report_path = recipe.output_dir / "data-report.txt"
+        report_path.write_text(system.report.in_full(), encoding="utf-8", errors="replace")
+        if system.report.cases:
+            log.warning("\n".join([*system.report.summary(), f"The full list is in {report_path}."]))
+    return Trainer(system, team, resumed)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    return first.resolve() == second.resolve()
+
+
+def _with_architecture(recipe: Recipe, start: Checkpoint, changes: dict[str, Any]) -> Recipe:
+    given = recipe.model_dump(mode="json")
+    inherited = {key: start.recipe.get(key) for key in ("system", *recipe.ARCHITECTURE)}
+    for key, value in inherited.items():
+        if (key in changes or key == "system") and given[key] != value:
+            raise WatchError(f"{key} is {given[key]}, but {recipe.pretrained_checkpoint} has {value}.")
+    return parse(type(recipe), {**given, **inherited}, "recipe")
+
+
+def _check_same_run(recipe: Recipe, resumed: Checkpoint) -> None:
+    for key, value in recipe.model_dump(mode="json", exclude=set(recipe.PLACE)).items():
+        if resumed.recipe.get(key, value) != value:
+            raise WatchError(
+                f"{recipe.resume or recipe.output_dir} holds a run with {key}="
+                f"{resumed.recipe[key]}, not {value}. Repeat its settings to resume it, or choose "
+                "a new --output_dir."
+            )

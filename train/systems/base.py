@@ -1,0 +1,62 @@
+"""What the training loop and the exporter need from a network, its loss and its data."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from mindspore import nn
+from numpy.typing import NDArray
+
+from edge_app.labels.records import Report
+from edge_app.runtime.base import Runtime
+from edge_app.spec import ModelSpec
+from train.checkpoint import Checkpoint, Weights
+from train.recipe import Recipe
+
+Batch = tuple[NDArray[Any], ...]
+R = TypeVar("R", bound=Recipe)
+
+
+class System(ABC, Generic[R]):
+    """One trainable model. Making one reads its data and sets the attributes below.
+
+    `start` holds the weights that the run begins with, if any.
+    """
+
+    recipe_type: ClassVar[type[Recipe]]
+    figure_names: tuple[str, ...]
+    """What the objective logs at each step, the loss first."""
+    spec: ModelSpec
+    report: Report
+    training_pictures: int
+
+    def __init__(self, recipe: R, start: Checkpoint | None) -> None:
+        self.recipe = recipe
+        self.start = start
+
+    @staticmethod
+    @abstractmethod
+    def build_network(recipe: R, spec: ModelSpec) -> nn.Cell:
+        """A network with new weights, from uint8 BGR pictures to the outputs that `spec` names."""
+
+    @abstractmethod
+    def objective(self, network: nn.Cell) -> nn.Cell:
+        """A cell from a batch to the loss and a vector of figures."""
+
+    @abstractmethod
+    def batch(self, random: np.random.Generator, progress: float) -> Batch:
+        """A batch that depends on nothing but the arguments. `progress` runs from 0 to 1."""
+
+    @abstractmethod
+    def validate(self, runtime: Runtime) -> dict[str, float]:
+        """Figures on the held-out pictures. The first decides which checkpoint is best."""
+
+    def first_weights(self, fresh: Weights) -> Weights:
+        """The weights of step 0, given those of a new network."""
+        return self.start.weights if self.start else fresh
+
+    def rate_scale(self, weight_name: str) -> float:
+        """A factor on one weight's learning rate."""
+        return 1.0
