@@ -6,8 +6,10 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_app.errors import WatchError, suggest
 from edge_app.files import sha256_of
@@ -38,12 +40,19 @@ class Bundle:
 
     def reference(self) -> tuple[Picture, Tensors]:
         """An input batch, and the outputs that the trained network gave for it."""
-        path = self.folder / REFERENCE_FILE
-        try:
-            with path.open("rb") as file, np.load(file) as arrays:
-                return arrays["input"], [arrays[f"arr_{n}"] for n in range(len(arrays) - 1)]
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise WatchError(f"{path} is missing or damaged. {_CURE}") from error
+        return read_reference(self.folder / REFERENCE_FILE)
+
+
+def read_reference(path: Path) -> tuple[Picture, Tensors]:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return arrays["input"], [arrays[f"arr_{n}"] for n in range(len(arrays) - 1)]
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise WatchError(f"{path} is missing or damaged. {_CURE}") from error
+
+
+def write_reference(path: Path, batch: NDArray[Any], outputs: Tensors) -> None:
+    np.savez_compressed(path, *outputs, input=batch)
 
 
 def open_bundle(name_or_folder: str | Path) -> Bundle:

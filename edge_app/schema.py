@@ -13,9 +13,9 @@ from edge_app.errors import WatchError, suggest
 from edge_app.files import read_text
 
 
-def as_list(value: object) -> object:
+def as_list(value: object) -> list[Any]:
     """Let one item stand for a list of one."""
-    return value if isinstance(value, (list, tuple)) else [value]
+    return list(value) if isinstance(value, (list, tuple)) else [value]
 
 
 Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -63,6 +63,7 @@ class ModelSpec(Settings):
     input: InputSpec
     output: OutputSpec
     min_score: Fraction = Field(0.4, description="The default for --min-score.")
+    min_side: float = Field(12, ge=0, description="Objects narrower than this, in input pixels, are unknown.")
     alert: Optional[DefaultAlert] = None
     accuracy: dict[str, float] = Field({}, description="As measured when it was trained.")
     credits: list[str] = Field([], description="Whose data it learnt from, and on what terms.")

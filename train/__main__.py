@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from edge_app.errors import WatchError, run_command
+from train import require_mindspore
 from train.recipe import built_in_recipes, parse_changes, read_recipe
 
 USAGE = """\
@@ -27,8 +27,7 @@ def main(arguments: Sequence[str]) -> None:
         return
     name = Path(arguments[0]).stem
     keys = {"output_dir": f"runs/{name}", **read_recipe(arguments[0])}
-    if not find_spec("mindspore"):
-        raise WatchError('Training needs MindSpore. In the checkout, run: pip install ".[host]"')
+    require_mindspore()
 
     # MindSpore takes seconds to load, which the messages above need not wait for.
     from train.loop import LAST

@@ -101,6 +101,11 @@ def letterbox(source: Size, target: Size) -> Placement:
     return Placement(source, target, Rect(0, 0, *source), Rect(left, top, width, height))
 
 
+def scale_in_use(size: Size, shapes: Sequence[Size]) -> float:
+    """The factor by which a picture of this size is resized for a model with these input shapes."""
+    return letterbox(size, nearest_shape(size, shapes)).paste.height / size.height
+
+
 def _centred(length: float, room: int, step: int) -> tuple[int, int]:
     aligned = min(max(round(length / step), 1) * step, room)
     return (room - aligned) // 2 // step * step, aligned

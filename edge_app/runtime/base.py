@@ -20,8 +20,13 @@ class Runtime(ABC):
     """Runs one model. `infer` may be called from several threads."""
 
     name: str
+    description: str
     lanes = 1
     """How many calls it can serve at once."""
+    preparing = False
+    """Whether calls are waiting for a conversion."""
+    degraded = ""
+    """Why it runs on something slower than it should, if it does."""
 
     @abstractmethod
     def infer(self, batch: NDArray[Any]) -> Tensors:

@@ -1,1 +1,15 @@
 """From a model's tensors to typed results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from edge_app.images import Picture
+from edge_app.runtime.base import Runtime
+from edge_app.spec import ModelSpec
+from edge_app.tasks.detect import Detector
+
+TASKS: dict[str, Callable[[ModelSpec, Runtime, float], Callable[[Picture], Any]]] = {
+    "detect": Detector,
+}

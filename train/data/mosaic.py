@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from edge_app.images import Picture
 from edge_app.labels.records import LabelledImage
 from edge_app.preprocess.cpu import PAD_GREY
-from edge_app.preprocess.geometry import Boxes, Rect, Size, box_sides, clip_boxes, letterbox, nearest_shape, size_of
+from edge_app.preprocess.geometry import Boxes, Rect, Size, box_sides, clip_boxes, scale_in_use, size_of
 from train.data.colour import degrade, vary_colour
 from train.data.pictures import PictureStore
 
@@ -150,11 +150,6 @@ class MosaicSampler:
         doubtful = (visible < MIN_VISIBLE_SHARE) | (box_sides(xyxy).min(axis=1) < MIN_BOX_SIDE)
         kept = (visible >= MIN_IGNORED_SHARE) | (image.ignored & (visible > 0))
         return Sample(picture, xyxy[kept], image.class_id[kept], (image.ignored | doubtful)[kept])
-
-
-def scale_in_use(size: Size, shapes: Sequence[Size]) -> float:
-    """The factor by which the app resizes a picture of this size."""
-    return letterbox(size, nearest_shape(size, shapes)).paste.height / size.height
 
 
 def _cut(area: Rect, random: np.random.Generator) -> Iterator[Rect]:

@@ -13,14 +13,14 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from edge_app.errors import WatchError
 from edge_app.images import read_image
 from edge_app.labels import read_labelled
-from edge_app.preprocess.geometry import Size, box_sides
+from edge_app.preprocess.geometry import Size, box_sides, scale_in_use
 from edge_app.runtime.base import Runtime
 from edge_app.schema import Fraction, parse
 from edge_app.scoring import EVAL_MIN_SCORE, score_detections
 from edge_app.spec import InputShapes, ModelSpec
 from edge_app.tasks.detect import Detector
 from train.checkpoint import Checkpoint, Weights
-from train.data.mosaic import Augmentation, MosaicSampler, scale_in_use
+from train.data.mosaic import Augmentation, MosaicSampler
 from train.data.pictures import PictureStore, hold_out
 from train.losses.yolo import Assigner, YoloLoss, fit_anchors
 from train.networks.yolov5 import ANCHORS_PER_CELL, STRIDES, YoloV5

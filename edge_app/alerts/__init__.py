@@ -1,0 +1,1 @@
+"""From detections to alerts. Nothing here does I/O or reads a clock: time is an argument."""

@@ -1,0 +1,1 @@
+"""The commands. Each module has a `run` that takes the parsed options."""

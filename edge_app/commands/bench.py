@@ -1,0 +1,95 @@
+"""python -m edge_app bench: the whole loop's frame rate, and where a frame's time goes."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+from numpy.typing import NDArray
+
+from edge_app.app import assemble
+from edge_app.config import load_config
+from edge_app.errors import WatchError
+from edge_app.messages import Result
+from edge_app.outputs.base import Output
+from edge_app.plan import Plan, make_plan
+from edge_app.runtime.base import Runtime, Tensors
+from edge_app.runtime.choose import open_runtime
+from edge_app.tasks import TASKS
+
+WARM_UP_FRAMES = 10
+STAGE_FRAMES = 50
+
+
+def run(options: dict[str, Any]) -> None:
+    frames = options.pop("frames", 300)
+    plan = make_plan(load_config(None, {"camera": "demo", **options, "every_frame": True}))
+    rate = loop_rate(plan, frames)
+    print("Milliseconds a frame, one stage at a time (medians):")
+    for name in plan.bundles:
+        for stage, seconds in stage_seconds(plan, name).items():
+            print(f"  {name:<12}{stage:<13}{seconds * 1000:7.2f}")
+    print(f"The whole loop, with the stages overlapped: {rate:.1f} frames/s")
+
+
+def loop_rate(plan: Plan, frames: int) -> float:
+    """Frames a second over at most `frames` frames, not counting the first few."""
+    stopwatch = _Stopwatch(frames)
+    with assemble(plan, lambda setup: [stopwatch]) as pipeline:
+        stopwatch.on_full = pipeline.stop
+        pipeline.run()
+    times = stopwatch.times[min(WARM_UP_FRAMES, len(stopwatch.times) // 2) :]
+    if len(times) < 2:
+        raise WatchError("There are too few frames to time. Use a video, or a folder of pictures.")
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
+def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
+    bundle = plan.bundles[model_name]
+    rows = []
+    runtime = _Timed(open_runtime(bundle, plan.config.runtime, max_lanes=1))
+    with closing(runtime), closing(next(iter(plan.sources.values())).frames()) as frames:
+        task = TASKS[bundle.spec.task](bundle.spec, runtime, bundle.spec.min_score)
+        asked = time.perf_counter()
+        for frame in islice(frames, STAGE_FRAMES):
+            decoded = time.perf_counter()
+            task(frame.picture)
+            marks = [asked, decoded, runtime.started, runtime.ended, time.perf_counter()]
+            rows.append([later - earlier for earlier, later in zip(marks, marks[1:])])
+            asked = time.perf_counter()
+    stages = ("read", "preprocess", "model", "postprocess")
+    return dict(zip(stages, map(statistics.median, zip(*rows))))
+
+
+class _Stopwatch(Output):
+    name = "bench"
+    is_product = True
+
+    def __init__(self, frames: int) -> None:
+        self.times: list[float] = []
+        self.on_full: Callable[[], None] = lambda: None
+        self._frames = frames
+
+    def on_result(self, result: Result) -> None:
+        self.times.append(time.perf_counter())
+        if len(self.times) >= self._frames + WARM_UP_FRAMES:
+            self.on_full()
+
+
+class _Timed(Runtime):
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.started = self.ended = 0.0
+
+    def infer(self, batch: NDArray[Any]) -> Tensors:
+        self.started = time.perf_counter()
+        outputs = self._runtime.infer(batch)
+        self.ended = time.perf_counter()
+        return outputs
+
+    def close(self) -> None:
+        self._runtime.close()

@@ -1,0 +1,24 @@
+"""python -m edge_app --camera SOURCE"""
+
+from __future__ import annotations
+
+import signal
+from typing import Any
+
+from edge_app.app import assemble
+from edge_app.config import load_config
+from edge_app.plan import make_plan
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run(options: dict[str, Any]) -> None:
+    plan = make_plan(load_config(options.pop("config", None), options))
+    # Under nohup a hang-up is ignored, and must stay so.
+    signals = [n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+    for number in signals:
+        signal.signal(number, signal.default_int_handler)
+    with assemble(plan) as pipeline:
+        for number in signals:
+            signal.signal(number, lambda *_: pipeline.stop())
+        pipeline.run()

@@ -1,0 +1,101 @@
+"""What the loop tells its outputs."""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from edge_app.alerts.rules import Rule
+from edge_app.alerts.subjects import Box
+from edge_app.sources.base import Frame
+
+UNKNOWN = "unknown"
+State = Literal["starting", "preparing", "watching", "fault", "ended"]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One detection. `verdict` is the label that its track has settled on, if any."""
+
+    label: str
+    score: float
+    box: Box
+    track: int | None = None
+    verdict: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        box = [round(edge, 1) for edge in self.box]
+        return {"label": self.label, "score": round(self.score, 4), "box": box, "track": self.track}
+
+
+@dataclass
+class Result:
+    """All that was concluded from one frame."""
+
+    camera: str
+    index: int
+    seconds: float
+    runtime: str
+    live: bool = False
+    path: str | None = None
+    sightings: list[Sighting] = field(default_factory=list)
+    arrivals: list[str] = field(default_factory=list)
+    """The labels of objects that are to be counted now, once each."""
+    alerts: list[Rule] = field(default_factory=list)
+    analysed: bool = True
+    """False where no model looked at the frame, as when nothing moves."""
+    latency_seconds: float = 0.0
+    frames_per_second: float = 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "camera": self.camera,
+            "frame": self.index,
+            "time": round(self.seconds, 3),
+            "runtime": self.runtime,
+            **({"path": self.path} if self.path else {}),
+            "detections": [sighting.as_json() for sighting in self.sightings],
+            "alerts": [rule.name for rule in self.alerts],
+        }
+
+
+@dataclass(frozen=True)
+class Event:
+    """One person, or other subject, breaking one rule."""
+
+    rule: Rule
+    label: str
+    score: float
+    box: Box | None
+    time: dt.datetime
+    result: Result
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class CameraStatus:
+    name: str
+    state: State
+    reason: str = ""
+    alerts: tuple[Rule, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status:
+    """Sent whenever any part of it changes."""
+
+    cameras: tuple[CameraStatus, ...] = ()
+    runtimes: tuple[tuple[str, str], ...] = ()
+    """Each model's name with its runtime's."""
+    degraded: str = ""
+    stalled: bool = False
+    """A model has stopped answering in a way that only a restart can mend."""
+
+    @property
+    def healthy(self) -> bool:
+        states = {camera.state for camera in self.cameras} - {"ended"}
+        return states == {"watching"}
+
+    def is_alerting(self, output_name: str) -> bool:
+        return any(rule.fires(output_name) for camera in self.cameras for rule in camera.alerts)

@@ -1,0 +1,49 @@
+"""A bundle, opened and ready to look at frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from edge_app.alerts.judge import Thresholds
+from edge_app.bundle import Bundle
+from edge_app.runtime.base import Runtime
+from edge_app.sources.base import Frame
+from edge_app.tasks import TASKS
+
+
+class Model:
+    """Runs a task in threads of its own, so that a slow model never holds up another.
+
+    With `per_second` it looks at only some frames.
+    """
+
+    def __init__(
+        self, name: str, bundle: Bundle, runtime: Runtime, thresholds: Thresholds, per_second: float | None = None
+    ) -> None:
+        self.name = name
+        self.spec = bundle.spec
+        self.runtime = runtime
+        self.thresholds = thresholds
+        self.interval_seconds = 1 / per_second if per_second else 0.0
+        self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded)
+        # One thread more than the runtime can serve, to preprocess while the others infer.
+        self._capacity = runtime.lanes + 1
+        self._pool = ThreadPoolExecutor(self._capacity, name)
+        self._running: list[Future[Any]] = []
+
+    @property
+    def has_room(self) -> bool:
+        self._running = [job for job in self._running if not job.done()]
+        return len(self._running) < self._capacity
+
+    def submit(self, frame: Frame, on_done: Callable[[], None]) -> Future[Any]:
+        job = self._pool.submit(self._task, frame.picture)
+        job.add_done_callback(lambda _: on_done())
+        self._running = [*(job for job in self._running if not job.done()), job]
+        return job
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        self.runtime.close()

@@ -1,0 +1,121 @@
+"""Draws a result onto a picture: boxes, zones, counts, frame rate and the alert banner."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+
+from edge_app.alerts.rules import Rule
+from edge_app.images import Picture
+from edge_app.messages import UNKNOWN, CameraStatus, Result
+from edge_app.preprocess.cpu import place
+from edge_app.preprocess.geometry import Rect, Size, letterbox, size_of
+from edge_app.sources.base import Frame
+
+Colour = tuple[int, int, int]
+
+RED, GREEN, AMBER = (48, 40, 220), (70, 160, 30), (0, 120, 210)
+GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60, 210, 250)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+MIN_LABELLED_BOX = 24
+"""Narrower boxes, in pixels, get no caption: in a crowd the text would hide the faces."""
+
+
+class Painter:
+    """Labels that some rule alerts on are red, other labels green, and unknown objects grey."""
+
+    def __init__(self, rules_by_camera: Mapping[str, list[Rule]]) -> None:
+        self._rules = rules_by_camera
+
+    def view(self, camera: CameraStatus, latest: tuple[Frame, Result] | None, *, max_width: int, output: str) -> Picture:
+        """What a live display shows for a camera: its newest frame, or why there is none."""
+        size = Size(max_width, max_width * 9 // 16)
+        if camera.state == "fault":
+            return notice(size, "FAULT: NOT WATCHING", f"{camera.name}: {camera.reason}", AMBER)
+        if latest is None:
+            return notice(size, camera.state.upper(), camera.name, GREY)
+        return self.paint(latest[0].picture, latest[1], max_width=max_width, output=output)
+
+    def paint(self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = "") -> Picture:
+        """An annotated copy, no wider than `max_width`. The banner shows what fires `output`."""
+        source = size_of(picture)
+        scale = min((max_width or source.width) / source.width, 1)
+        size = Size(max(round(source.width * scale), 1), max(round(source.height * scale), 1))
+        canvas = np.asarray(cv2.resize(picture, size), np.uint8) if scale < 1 else picture.copy()
+        unit = max(max(size) / 960, 0.6)
+        rules = self._rules.get(result.camera, [])
+        for rule in rules:
+            if rule.zone:
+                corners = np.rint(np.multiply(rule.zone, size)).astype(np.int32)
+                cv2.polylines(canvas, [corners], True, YELLOW, round(2 * unit), cv2.LINE_AA)
+
+        offending = {label for rule in rules for label in rule.labels}
+        for sighting in result.sightings:
+            left, top, right, bottom = (round(edge * scale) for edge in sighting.box)
+            colour = GREY if not sighting.verdict else RED if sighting.verdict in offending else GREEN
+            cv2.rectangle(canvas, (left, top), (right, bottom), colour, round(2 * unit))
+            if right - left >= MIN_LABELLED_BOX * unit:
+                caption = f"{sighting.verdict or sighting.label + '?'} {sighting.score:.2f}"
+                _tag(canvas, caption, (left, top), colour, 0.5 * unit)
+
+        counts = Counter(s.verdict or UNKNOWN for s in result.sightings if s.track)
+        facts = [f"{label}: {count}" for label, count in sorted(counts.items())]
+        if not result.path:
+            facts.append(f"{result.frames_per_second:.0f} frames/s")
+        top = 0
+        if names := [rule.name for rule in result.alerts if not output or rule.fires(output)]:
+            top = banner(canvas, f"ALERT: {', '.join(names)}", RED)
+        _tag(canvas, "   ".join([*facts, result.runtime]), (0, top), DARK, 0.55 * unit, below=True)
+        return canvas
+
+
+def banner(canvas: Picture, text: str, colour: Colour) -> int:
+    """Frame the picture in `colour`, write across its top, and give the height used."""
+    width, height = size_of(canvas)
+    unit = max(max(width, height) / 960, 0.6)
+    scale = min(1.1 * unit, 0.94 * width / max(cv2.getTextSize(text, _FONT, 1, 2)[0][0], 1))
+    (text_width, text_height), _ = cv2.getTextSize(text, _FONT, scale, round(2 * unit))
+    depth = round(52 * unit)
+    cv2.rectangle(canvas, (0, 0), (width, height), colour, round(10 * unit))
+    cv2.rectangle(canvas, (0, 0), (width, depth), colour, cv2.FILLED)
+    corner = (width - text_width) // 2, (depth + text_height) // 2 - round(2 * unit)
+    cv2.putText(canvas, text, corner, _FONT, scale, WHITE, round(2 * unit), cv2.LINE_AA)
+    return depth
+
+
+def notice(size: Size, headline: str, detail: str, colour: Colour) -> Picture:
+    """What to show in place of a picture, so that an old frame is never taken for the present."""
+    canvas = np.full((size.height, size.width, 3), DARK, np.uint8)
+    top = banner(canvas, headline, colour)
+    for number, line in enumerate(textwrap.wrap(detail, max(size.width // 13, 10)), 2):
+        cv2.putText(canvas, line, (24, top + 30 * number), _FONT, 0.65, WHITE, 1, cv2.LINE_AA)
+    return canvas
+
+
+def side_by_side(pictures: Sequence[Picture], cell: Size) -> Picture:
+    """A grid of pictures, each of which is centred in a cell."""
+    columns = int(np.ceil(len(pictures) ** 0.5))
+    rows = -(-len(pictures) // columns)
+    sheet = np.zeros((rows * cell.height, columns * cell.width, 3), np.uint8)
+    for number, picture in enumerate(pictures):
+        row, column = divmod(number, columns)
+        area = Rect(column * cell.width, row * cell.height, *cell)
+        sheet[area.slices] = fitted(picture, cell)
+    return sheet
+
+
+def fitted(picture: Picture, size: Size) -> Picture:
+    return picture if size_of(picture) == size else place(picture, letterbox(size_of(picture), size))
+
+
+def _tag(canvas: Picture, text: str, corner: tuple[int, int], colour: Colour, scale: float, *, below: bool = False) -> None:
+    thickness = max(round(2 * scale), 1)
+    (width, height), descent = cv2.getTextSize(text, _FONT, scale, thickness)
+    margin = max(descent, 4)
+    left, top = corner[0], corner[1] if below else max(corner[1] - height - 2 * margin, 0)
+    cv2.rectangle(canvas, (left, top), (left + width + 2 * margin, top + height + 2 * margin), colour, cv2.FILLED)
+    cv2.putText(canvas, text, (left + margin, top + margin + height), _FONT, scale, WHITE, thickness, cv2.LINE_AA)

@@ -1,0 +1,105 @@
+"""The camera loop: source, preprocess, runtime, task, alerts, outputs.
+
+Sources decode in their own threads, models work in theirs, and so does each output. This loop
+only passes frames between them, so nothing that is slow or broken can stop it.
+"""
+
+from __future__ import annotations
+
+import queue
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from edge_app.camera import Camera
+from edge_app.messages import Status
+from edge_app.model import Model
+from edge_app.outputs.dispatch import Dispatcher
+
+IDLE_SECONDS = 0.2
+TICK_SECONDS = 1.0
+
+
+class Pipeline:
+    """With `wait_for_cameras`, a camera that is missing at the start is a fault, not an error."""
+
+    def __init__(
+        self, cameras: Sequence[Camera], models: Sequence[Model], outputs: Dispatcher, *, wait_for_cameras: bool
+    ) -> None:
+        self._cameras = cameras
+        self._turns = deque(cameras)
+        self._models = models
+        self._outputs = outputs
+        self._wait_for_cameras = wait_for_cameras
+        self._status = Status()
+        self._stopping = False
+        # Unlike an Event, this queue may be used from a signal handler.
+        self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        """Watch until every source has ended, or until `stop`. Raises a file's error at the end."""
+        for camera in self._cameras:
+            camera.feed.start(self._wake)
+        ticked_at = 0.0
+        while not self._stopping and not all(camera.done for camera in self._cameras):
+            self._sleep()
+            self._publish_results()
+            if self._start_frames():
+                self._wake()
+            self._check_start()
+            self._publish_status()
+            if time.monotonic() - ticked_at >= TICK_SECONDS:
+                ticked_at = time.monotonic()
+                self._outputs.tick()
+        self._publish_status()
+        for camera in self._cameras:
+            if camera.done and camera.feed.error:
+                raise camera.feed.error
+
+    def stop(self) -> None:
+        """Safe in any thread, and in a signal handler."""
+        self._stopping = True
+        self._wake()
+
+    def _wake(self) -> None:
+        self._wake_ups.put(None)
+
+    def _sleep(self) -> None:
+        try:
+            self._wake_ups.get(timeout=IDLE_SECONDS)
+            while not self._wake_ups.empty():
+                self._wake_ups.get()
+        except queue.Empty:
+            pass
+
+    def _start_frames(self) -> bool:
+        """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
+        served = [camera for camera in self._turns if camera.start_frame(self._wake)]
+        for camera in served:
+            self._turns.remove(camera)
+        self._turns.extend(served)
+        return bool(served)
+
+    def _publish_results(self) -> None:
+        for camera in self._cameras:
+            for frame, result, events in camera.finished():
+                self._publish_status()
+                for event in events:
+                    self._outputs.event(event)
+                self._outputs.frame(frame, result)
+
+    def _publish_status(self) -> None:
+        status = Status(
+            tuple(camera.status() for camera in self._cameras),
+            tuple((model.name, model.runtime.name) for model in self._models),
+            " ".join(model.runtime.degraded for model in self._models).strip(),
+            any(camera.stalled for camera in self._cameras),
+        )
+        if status != self._status:
+            self._status = status
+            self._outputs.status(status)
+
+    def _check_start(self) -> None:
+        errors = [c.feed.error for c in self._cameras if c.feed.error and not c.feed.count]
+        if not self._wait_for_cameras and len(errors) == len(self._cameras):
+            raise errors[0]

@@ -1,0 +1,50 @@
+"""The app's handle on one Lite worker."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from edge_app.child import Child, ChildError
+from edge_app.errors import ModelError
+from edge_app.runtime import lite_worker
+
+START_TIMEOUT_SECONDS = 120
+# Run as a script, the worker would see its neighbour onnx.py in place of the real package.
+_RUN_FILE = "import runpy, sys; del sys.path[0]; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+
+class LiteProcess(Child):
+    """A worker whose failures carry the cause from Lite's native log."""
+
+    def __init__(self, python: Path) -> None:
+        super().__init__(
+            [str(python), "-c", _RUN_FILE, lite_worker.__file__],
+            # An older Lite in the user's own packages must not shadow the one that was chosen.
+            {"GLOG_v": "3", "PYTHONNOUSERSITE": "1", "OPENBLAS_NUM_THREADS": "1"},
+        )
+
+    def call(
+        self, method: str, *arrays: NDArray[Any], timeout_seconds: float, **options: Any
+    ) -> tuple[Any, list[NDArray[Any]]]:
+        try:
+            return super().call(method, *arrays, timeout_seconds=timeout_seconds, **options)
+        except ChildError as error:
+            cause = native_cause(error.log) or str(error).rstrip(".")
+            if cause not in str(error) and "Common error code" not in str(error):
+                cause = f"{str(error).rstrip('.')}: {cause}"
+            raise ModelError(f"MindSpore Lite failed in '{method}': {cause}.") from None
+
+    def version(self) -> str:
+        return str(self.call("version", timeout_seconds=START_TIMEOUT_SECONDS)[0])
+
+
+def native_cause(log: str) -> str:
+    """The first errors that Lite logged (later ones only echo them), or Python's last line."""
+    errors = re.findall(r"^\[(?:ERROR|CRITICAL)\].*?\.(?:cc|h):\d+\] \S*\] (.*)$", log, re.MULTILINE)
+    if not errors and "Traceback" in log:
+        errors = log.strip().splitlines()[-1:]
+    return "; ".join(error.strip(" .!") for error in list(dict.fromkeys(errors))[:2])

@@ -1,0 +1,92 @@
+"""The process that MindSpore Lite runs in.
+
+It may run under another interpreter than the app's, so it imports only NumPy and Lite, and keeps
+to Python 3.7. A request is JSON on a socket; its arrays, and the reply's, are in shared memory.
+"""
+
+from __future__ import annotations
+
+import json
+import mmap
+import sys
+from multiprocessing.connection import Connection
+from typing import Any, Sequence
+
+import numpy as np
+
+SHARED_BYTES = 1 << 29
+
+
+def put_arrays(memory: mmap.mmap, arrays: Sequence[Any], offset: int = 0) -> list[Any]:
+    """Copy arrays into shared memory, and give what `get_arrays` needs to find them."""
+    layout = []
+    for array in arrays:
+        layout.append((array.shape, array.dtype.str, offset))
+        np.ndarray(array.shape, array.dtype, memory, offset)[...] = array
+        offset += -(-array.nbytes // 64) * 64
+    return layout
+
+
+def get_arrays(memory: mmap.mmap, layout: Sequence[Any]) -> list[Any]:
+    return [np.ndarray(shape, dtype, memory, offset) for shape, dtype, offset in layout]
+
+
+def serve(service: object) -> None:
+    """Answer requests until the app hangs up. Each method gives a value and a list of arrays."""
+    link = Connection(int(sys.argv[-2]))
+    memory = mmap.mmap(int(sys.argv[-1]), SHARED_BYTES)
+    while True:
+        try:
+            request = json.loads(link.recv_bytes())
+        except EOFError:
+            return
+        try:
+            method = getattr(service, request["method"])
+            value, arrays = method(*get_arrays(memory, request["arrays"]), **request["options"])
+            reply = {"value": value, "arrays": put_arrays(memory, arrays)}
+        except Exception as error:  # The app decides what a failure means.
+            reply = {"error": str(error) or repr(error)}
+        link.send_bytes(json.dumps(reply).encode())
+
+
+class Lite:
+    """Converts, loads and runs models."""
+
+    def __init__(self) -> None:
+        import mindspore_lite
+
+        self._lite = mindspore_lite
+        self._models: dict[str, Any] = {}
+
+    def version(self) -> tuple[str, list[Any]]:
+        return self._lite.__version__, []
+
+    def convert(self, source: str, stem: str, shapes: dict[str, list[int]]) -> tuple[None, list[Any]]:
+        """Write `stem`.mindir. Once a process: Lite 2.0's second conversion gives a broken file."""
+        converter = self._lite.Converter()
+        converter.save_type = self._lite.ModelType.MINDIR
+        converter.input_shape = shapes
+        converter.convert(self._lite.FmkType.ONNX, source, stem)
+        return None, []
+
+    def load(self, path: str, threads: int) -> tuple[None, list[Any]]:
+        context = self._lite.Context()
+        context.target = ["cpu"]
+        context.cpu.thread_num = threads
+        model = self._lite.Model()
+        model.build_from_file(path, self._lite.ModelType.MINDIR, context)
+        self._models[path] = model, model.get_inputs()
+        return None, []
+
+    def predict(self, batch: Any, path: str) -> tuple[None, list[Any]]:
+        model, inputs = self._models[path]
+        # Lite compares only the number of bytes, so a transposed input would pass.
+        wanted = list(inputs[0].shape), inputs[0].dtype.name.lower()
+        if (list(batch.shape), batch.dtype.name) != wanted:
+            raise ValueError(f"the model takes {wanted[1]} {wanted[0]}, not {batch.dtype} {list(batch.shape)}")
+        inputs[0].set_data_from_numpy(batch)
+        return None, [output.get_data_to_numpy() for output in model.predict(inputs)]
+
+
+if __name__ == "__main__":
+    serve(Lite())

@@ -1,0 +1,64 @@
+"""ONNX Runtime: the fallback, and the yardstick for every conversion."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from edge_app.bundle import Bundle
+from edge_app.errors import WatchError
+from edge_app.runtime.base import CPU_TOLERANCE, Runtime, Tensors, check_agreement
+
+
+class OnnxRuntime(Runtime):
+    """Runs an ONNX file in this process, with `threads` for each of `lanes` callers."""
+
+    name = "onnx"
+    description = f"ONNX Runtime {onnxruntime.__version__}, on the CPU"
+
+    def __init__(self, path: Path, *, lanes: int = 1, threads: int = 1) -> None:
+        self.lanes = lanes
+        self._path = path
+        self._threads = threads
+        self._sessions: dict[tuple[int, ...], Any] = {}
+        self._loading = threading.Lock()
+        self._free_lanes = threading.Semaphore(lanes)
+
+    def prepare(self, shape: tuple[int, ...]) -> None:
+        with self._loading:
+            if shape in self._sessions:
+                return
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = self._threads
+            options.log_severity_level = 4
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            options.add_free_dimension_override_by_name("height", shape[1])
+            options.add_free_dimension_override_by_name("width", shape[2])
+            try:
+                session = onnxruntime.InferenceSession(self._path, options, ["CPUExecutionProvider"])
+            except Exception as error:  # Its errors share no base class.
+                raise WatchError(f"ONNX Runtime cannot load {self._path}: {error}") from error
+            self._sessions[shape] = session
+
+    def infer(self, batch: NDArray[Any]) -> Tensors:
+        if batch.shape not in self._sessions:
+            self.prepare(batch.shape)
+        session = self._sessions[batch.shape]
+        try:
+            with self._free_lanes:
+                return list(session.run(None, {session.get_inputs()[0].name: batch}))
+        except Exception as error:
+            raise WatchError(f"ONNX Runtime cannot run {self._path}: {error}") from error
+
+
+def open_checked(bundle: Bundle, *, lanes: int = 1, threads: int = 1) -> OnnxRuntime:
+    """A runtime that has reproduced the bundle's stored reference."""
+    batch, expected = bundle.reference()
+    runtime = OnnxRuntime(bundle.model_path, lanes=lanes, threads=threads)
+    who = f"ONNX Runtime and the reference stored in {bundle.folder}"
+    check_agreement(runtime.infer(batch), expected, CPU_TOLERANCE, who)
+    return runtime

@@ -1,0 +1,39 @@
+"""What every source gives."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from edge_app.errors import WatchError
+from edge_app.images import Picture
+
+
+class SourceError(WatchError):
+    """A source cannot be opened, or has stopped giving pictures."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    picture: Picture
+    seconds: float | None = None
+    """A file's own timestamp. Live frames have none, and are timed by their arrival."""
+    path: Path | None = None
+    """Set for a picture file, which is judged on its own, with no memory of the one before."""
+    arrived: float = field(default_factory=time.monotonic)
+
+
+class Source(ABC):
+    """A supply of frames. Making one opens nothing."""
+
+    live = False
+    """A live source cannot be paused, and is opened again when it fails."""
+    frames_per_second = 15.0
+    """Nominal, and known once the first frame has come."""
+
+    @abstractmethod
+    def frames(self) -> Generator[Frame, None, None]:
+        """Open the source, give its frames, and release it. Raises SourceError."""

@@ -1,0 +1,40 @@
+"""A picture file, or a folder of them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Generator
+from pathlib import Path
+
+from edge_app.errors import WatchError
+from edge_app.images import IMAGE_SUFFIXES, is_image, list_files, read_image
+from edge_app.sources.base import Frame, Source, SourceError
+
+log = logging.getLogger(__name__)
+
+
+class Stills(Source):
+    """Pictures in natural order, a second apart. One that cannot be read is reported and skipped."""
+
+    frames_per_second = 1.0
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._files = list(filter(is_image, list_files(path))) if path.is_dir() else [path]
+        if not self._files:
+            raise SourceError(f"{path} holds no pictures ({', '.join(sorted(IMAGE_SUFFIXES))}).")
+
+    def frames(self) -> Generator[Frame, None, None]:
+        count = 0
+        for file in self._files:
+            try:
+                picture = read_image(file)
+            except WatchError as error:
+                if file == self.path:
+                    raise SourceError(str(error)) from error
+                log.warning("Skipped: %s", error)
+                continue
+            yield Frame(picture, float(count), file)
+            count += 1
+        if not count:
+            raise SourceError(f"No picture in {self.path} can be read.")

@@ -1,0 +1,92 @@
+"""Writing a bundle. It takes its place only after MindSpore, ONNX Runtime and Lite agree."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import mindspore as ms
+import onnx
+import yaml
+from mindspore import nn
+
+from edge_app.bundle import REFERENCE_FILE, SPEC_FILE, Bundle, open_bundle, write_reference
+from edge_app.errors import WatchError
+from edge_app.files import atomic_path, sha256_of
+from edge_app.images import Picture
+from edge_app.preprocess.geometry import Size
+from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
+from edge_app.runtime.lite import LiteRuntime
+from edge_app.runtime.lite_install import find_lite
+from edge_app.runtime.onnx import open_checked
+from edge_app.spec import ModelSpec
+from export.onnx_repairs import repair, rounded_to_half
+from train.checkpoint import Checkpoint
+from train.device import MindSporeRuntime
+from train.systems import trained_network
+
+log = logging.getLogger(__name__)
+
+REFERENCE_SIZE = Size(160, 192)
+
+
+def export_bundle(checkpoint: Checkpoint, folder: Path, picture: Picture) -> nn.Cell:
+    """Write the bundle, checked on `picture`, and give the network that it holds."""
+    if folder.exists() and not (folder / SPEC_FILE).exists() and (folder.is_file() or any(folder.iterdir())):
+        raise WatchError(f"{folder} exists and is not a bundle. Choose another --file_name.")
+    network = trained_network(replace(checkpoint, weights=rounded_to_half(checkpoint.weights)))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, folder.name)
+        draft.mkdir()
+        _write(network, checkpoint.spec, draft, picture)
+        _verify(open_bundle(draft), MindSporeRuntime(network), picture)
+        for name in (checkpoint.spec.file, REFERENCE_FILE, SPEC_FILE):
+            with atomic_path(folder / name) as final:
+                shutil.move(draft / name, final)
+    return network
+
+
+def as_batch(picture: Picture, size: Size) -> Picture:
+    return cv2.resize(picture, size)[None]  # type: ignore[return-value]
+
+
+def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) -> None:
+    any_size = spec.task != "classify"
+    batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0])
+    write_reference(folder / REFERENCE_FILE, batch, MindSporeRuntime(network).infer(batch))
+
+    path = folder / spec.file
+    ms.onnx.export(network, ms.Tensor(batch), file_name=str(path))
+    model = onnx.load(path)
+    repair(model, any_size=any_size)
+    path.unlink()  # MindSpore leaves it read-only.
+    onnx.save(model, path)
+
+    keys = spec.model_dump(mode="json", exclude_none=True)
+    keys["input"]["name"] = model.graph.input[0].name
+    keys["sha256"] = sha256_of(path)
+    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    (folder / SPEC_FILE).write_text(text, encoding="utf-8")
+
+
+def _verify(bundle: Bundle, original: Runtime, picture: Picture) -> None:
+    """ONNX Runtime is checked at every shape. Lite is, at the first; the app checks the rest."""
+    batches = [as_batch(picture, shape) for shape in bundle.spec.input.shapes]
+
+    def compare(runtime: Runtime, batches: list[Picture]) -> None:
+        who = f"MindSpore and {runtime.description}"
+        with closing(runtime):
+            worst = max(check_agreement(runtime.infer(b), original.infer(b), CPU_TOLERANCE, who) for b in batches)
+        log.info("%s agree to within %.1g.", who.split(",")[0], worst)
+
+    compare(open_checked(bundle), batches)
+    if python := find_lite():
+        compare(LiteRuntime(bundle, python), batches[:1])
+    else:
+        log.warning("MindSpore Lite is not installed, so it was not checked.")

@@ -1,0 +1,88 @@
+"""Repairs to the ONNX that MindSpore writes, so that it is right in every runtime and shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import onnx
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+
+from train.checkpoint import Weights
+
+_HALF_LIMIT = float(np.finfo(np.float16).max)
+
+
+def rounded_to_half(weights: Weights) -> Weights:
+    """Matrices and kernels as they will be once stored in float16. Vectors stay exact."""
+    return {
+        name: array.astype(np.float16).astype(np.float32)
+        if array.ndim > 1 and abs(array).max() < _HALF_LIMIT
+        else array
+        for name, array in weights.items()
+    }
+
+
+def repair(model: onnx.ModelProto, *, any_size: bool) -> None:
+    """Mend `model` in place. With `any_size`, its input's height and width are left open."""
+    graph = model.graph
+    _resize_by_scale(model)
+    _store_as_half(graph)
+    _drop_unused(graph)
+    if any_size:
+        for side, name in zip(graph.input[0].type.tensor_type.shape.dim[1:3], ("height", "width")):
+            side.dim_param = name
+        for output in graph.output:
+            for side, name in zip(output.type.tensor_type.shape.dim[2:], ("rows", "columns")):
+                side.dim_param = f"{name}_{output.name}"
+    onnx.checker.check_model(model)
+
+
+def _resize_by_scale(model: onnx.ModelProto) -> None:
+    """Give Resize scales, which suit any input, and its mode, without which Lite upsamples wrongly."""
+    shapes = {
+        value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
+        for value in onnx.shape_inference.infer_shapes(model).graph.value_info
+    }
+    for node in model.graph.node:
+        if node.op_type == "Resize":
+            scales = np.divide(shapes[node.output[0]], shapes[node.input[0]], dtype=np.float32)
+            model.graph.initializer.append(numpy_helper.from_array(scales, f"{node.output[0]}/scales"))
+            node.input[2:] = [f"{node.output[0]}/scales"]
+            if all(attribute.name != "mode" for attribute in node.attribute):
+                node.attribute.append(helper.make_attribute("mode", "nearest"))
+
+
+def _store_as_half(graph: GraphProto) -> None:
+    """Halve the file. Weights keep their names, which is how `train` reads them back."""
+    widened = {}
+    for tensor in graph.initializer:
+        array = numpy_helper.to_array(tensor)
+        if array.dtype != np.float32 or array.ndim < 2 or abs(array).max() >= _HALF_LIMIT:
+            continue
+        if np.array_equal(array.astype(np.float16), array):
+            tensor.CopyFrom(numpy_helper.from_array(array.astype(np.float16), tensor.name))
+            widened[tensor.name] = f"{tensor.name}/float32"
+    for node in graph.node:
+        node.input[:] = [widened.get(name, name) for name in node.input]
+    casts = [helper.make_node("Cast", [a], [b], b, to=TensorProto.FLOAT) for a, b in widened.items()]
+    _set_nodes(graph, [*casts, *graph.node])
+
+
+def _drop_unused(graph: GraphProto) -> None:
+    needed = {output.name for output in graph.output}
+    kept = []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            kept.append(node)
+    _set_nodes(graph, reversed(kept))
+    for number in reversed(range(len(graph.initializer))):
+        if graph.initializer[number].name not in needed:
+            del graph.initializer[number]
+
+
+def _set_nodes(graph: GraphProto, nodes: Iterable[NodeProto]) -> None:
+    copies = [NodeProto.FromString(node.SerializeToString()) for node in nodes]
+    del graph.node[:]
+    graph.node.extend(copies)
