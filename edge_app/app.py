@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import cv2
 
-from edge_app.alerts.judge import Thresholds
+from edge_app.alerts.followers import Thresholds
 from edge_app.camera import Camera
 from edge_app.config import CameraSettings, ModelSettings
 from edge_app.model import Model
@@ -22,7 +22,9 @@ from edge_app.sources.stream import Stream
 
 
 @contextmanager
-def assemble(plan: Plan, make_outputs: Callable[[Setup], list[Output]] = open_outputs) -> Iterator[Pipeline]:
+def assemble(
+    plan: Plan, make_outputs: Callable[[Setup], list[Output]] = open_outputs
+) -> Iterator[Pipeline]:
     """A pipeline that is ready to run. On the way out the outputs close first, pins included."""
     cv2.setNumThreads(1)  # The stages already run side by side; splitting each only adds waiting.
     config = plan.config
@@ -55,9 +57,11 @@ def assemble(plan: Plan, make_outputs: Callable[[Setup], list[Output]] = open_ou
 def _open_model(plan: Plan, name: str, settings: ModelSettings) -> Model:
     config, bundle = plan.config, plan.bundles[name]
     min_score = config.min_score if settings.min_score is None else settings.min_score
-    per_second = None if config.every_frame else settings.per_second
+    per_second = None if config.every_frame else settings.per_second or bundle.spec.per_second
     runtime = open_runtime(bundle, config.runtime, max_lanes=1 if per_second else 2)
-    return Model(name, bundle, runtime, Thresholds.of(bundle.spec, min_score, plan.rules), per_second)
+    return Model(
+        name, bundle, runtime, Thresholds.of(bundle.spec, min_score, plan.rules), per_second
+    )
 
 
 def _make_feed(plan: Plan, settings: CameraSettings, is_watched: bool) -> Feed:

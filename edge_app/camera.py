@@ -36,7 +36,9 @@ class _Pending:
 class Camera:
     """Frames go in by `start_frame`, and come out of `finished` in the same order."""
 
-    def __init__(self, name: str, feed: Feed, models: Sequence[Model], rules: Sequence[Rule]) -> None:
+    def __init__(
+        self, name: str, feed: Feed, models: Sequence[Model], rules: Sequence[Rule]
+    ) -> None:
         self.name = name
         self.feed = feed
         self._models = models
@@ -63,7 +65,9 @@ class Camera:
     def start_frame(self, wake: Callable[[], None]) -> bool:
         """Hand the next frame to the models that want it, if there is one and they have room."""
         every_frame = [model for model in self._models if not model.interval_seconds]
-        if len(self._pending) >= MAX_PENDING_FRAMES or not all(model.has_room for model in every_frame):
+        if len(self._pending) >= MAX_PENDING_FRAMES or not all(
+            model.has_room for model in every_frame
+        ):
             return False
         arrival = self._next = self._next or self.feed.take()
         if arrival is None:
@@ -137,7 +141,8 @@ class Camera:
             path=str(frame.path) if frame.path else None,
             analysed=bool(findings),
             latency_seconds=now - frame.arrived,
-            frames_per_second=(len(self._finish_times) - 1) / max(now - self._finish_times[0], 1e-6),
+            frames_per_second=(len(self._finish_times) - 1)
+            / max(now - self._finish_times[0], 1e-6),
         )
         offences = self._judge.update(findings, size_of(frame.picture), result, clock.time())
         return result, [

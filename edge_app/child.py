@@ -37,7 +37,9 @@ class ChildError(WatchError):
 class Child:
     """Starts `command` and sends it requests, one at a time. It dies when this process does."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> None:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._link, far_end = Pipe()
         memory_fd = _anonymous_file()
@@ -104,11 +106,17 @@ class Child:
             status = self._process.wait(2)
         except subprocess.TimeoutExpired:
             return "closed its connection"
-        return f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        return (
+            f"died of {signal.Signals(-status).name}"
+            if status < 0
+            else f"exited with status {status}"
+        )
 
     def _tail(self) -> str:
         size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(size - LOG_TAIL_BYTES, 0)).decode(errors="replace")
+        return os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(size - LOG_TAIL_BYTES, 0)).decode(
+            errors="replace"
+        )
 
 
 def python_module(name: str) -> Child:

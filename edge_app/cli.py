@@ -23,14 +23,24 @@ def _fraction(text: str) -> float:
     raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to 1")
 
 
+def _picture_path(text: str) -> Path:
+    if not text.lower().endswith((".png", ".jpg", ".jpeg")):
+        raise argparse.ArgumentTypeError(f"'{text}' must end in .png or .jpg")
+    return Path(text)
+
+
 class _Rename(argparse.Action):
-    def __call__(self, parser: Parser, options: argparse.Namespace, text: Any, flag: Any = None) -> None:
+    def __call__(
+        self, parser: Parser, options: argparse.Namespace, text: Any, flag: Any = None
+    ) -> None:
         old, _, new = text.partition("=")
         options.rename = {**getattr(options, "rename", {}), old: new or None}
 
 
 def _engine_flags(parser: Parser) -> None:
-    parser.add_argument("--runtime", choices=("auto", "ascend", "lite-cpu", "onnx"), help="default: auto")
+    parser.add_argument(
+        "--runtime", choices=("auto", "ascend", "lite-cpu", "onnx"), help="default: auto"
+    )
     parser.add_argument("--preprocess", choices=("auto", "dvpp", "cpu"), help="default: auto")
 
 
@@ -41,7 +51,9 @@ def _loop_flags(parser: Parser) -> None:
         metavar="SOURCE",
         help="0, /dev/v4l/by-id/..., rtsp://..., a video, a picture, a folder, or demo; repeatable",
     )
-    parser.add_argument("--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask")
+    parser.add_argument(
+        "--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask"
+    )
     _engine_flags(parser)
 
 
@@ -49,13 +61,31 @@ def _watch_flags(parser: Parser) -> None:
     add = parser.add_argument
     _loop_flags(parser)
     add("--config", type=Path, metavar="FILE", help="YAML; flags win over it")
-    add("--gpio", action="append", metavar="PIN", help="a physical header pin that follows the alerts")
-    add("--show", action=argparse.BooleanOptionalAction, help="a window; on where there is a display")
-    add("--save", type=Path, metavar="FILE", help="an annotated video, picture or folder of pictures")
+    add(
+        "--gpio",
+        action="append",
+        metavar="PIN",
+        help="a physical header pin that follows the alerts",
+    )
+    add(
+        "--show",
+        action=argparse.BooleanOptionalAction,
+        help="a window; on where there is a display",
+    )
+    add(
+        "--save",
+        type=Path,
+        metavar="FILE",
+        help="an annotated video, picture or folder of pictures",
+    )
     add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each frame analysed")
     add("--min-score", type=_fraction, metavar="X", help="the lowest score kept in results")
     add("--every-frame", action="store_true", help="no dropped frames, motion gating or rate limit")
-    add("--motion", action=argparse.BooleanOptionalAction, help="skip still frames; on for live cameras")
+    add(
+        "--motion",
+        action=argparse.BooleanOptionalAction,
+        help="skip still frames; on for live cameras",
+    )
     add("--version", action="version", version=__version__)
 
 
@@ -65,24 +95,63 @@ def _eval_flags(parser: Parser) -> None:
     add("--labels", type=Path, metavar="FILE", help="a COCO file that is kept apart from DATA")
     add("--model", metavar="NAME_OR_DIR", help="default: mask")
     _engine_flags(parser)
-    add("--min-score", type=_fraction, metavar="X", help="the lowest score that counts; default: 0.001")
-    add("--eval_shape", type=int, metavar="SIDE", help="one square input, in place of the bundle's shapes")
-    add("--rename", action=_Rename, metavar="OLD=NEW", help="give a class the model's name; OLD= drops it")
+    add(
+        "--min-score",
+        type=_fraction,
+        metavar="X",
+        help="the lowest score that counts; default: 0.001",
+    )
+    add(
+        "--eval_shape",
+        type=int,
+        metavar="SIDE",
+        help="one square input, in place of the bundle's shapes",
+    )
+    add(
+        "--rename",
+        action=_Rename,
+        metavar="OLD=NEW",
+        help="give a class the model's name; OLD= drops it",
+    )
+    add(
+        "--plot",
+        type=_picture_path,
+        metavar="FILE",
+        help="a classifier's confusion matrix; default: confusion.png",
+    )
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
+
+
+def _map_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("picture", type=Path, metavar="PICTURE", help="a large aerial picture")
+    add(
+        "--save", type=_picture_path, metavar="FILE", help="the coloured map; default: NAME-map.png"
+    )
+    add("--tile", type=int, metavar="PIXELS", help="the side of a tile; default: 256")
+    add("--model", metavar="NAME_OR_DIR", help="a classifier; default: scene")
+    _engine_flags(parser)
+    add("--min-score", type=_fraction, metavar="X", help="a tile that scores less is unknown")
+    add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each tile")
 
 
 def _bench_flags(parser: Parser) -> None:
     _loop_flags(parser)
-    parser.add_argument("--frames", type=int, metavar="N", help="the most frames to time; default: 300")
+    parser.add_argument(
+        "--frames", type=int, metavar="N", help="the most frames to time; default: 300"
+    )
 
 
 def _install_flags(parser: Parser) -> None:
-    parser.add_argument("--wheel", type=Path, metavar="FILE", help="the vendor's wheel, in place of the index's")
+    parser.add_argument(
+        "--wheel", type=Path, metavar="FILE", help="the vendor's wheel, in place of the index's"
+    )
 
 
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "": ("watch", _watch_flags, "Watches a camera and raises alerts."),
     "eval": ("evaluate", _eval_flags, "Scores a model on labelled pictures."),
+    "map": ("map", _map_flags, "Classifies a large picture tile by tile, into a coloured map."),
     "bench": ("bench", _bench_flags, "Times the camera loop and each of its stages."),
     "install-lite": ("install_lite", _install_flags, "Installs MindSpore Lite."),
 }
@@ -95,7 +164,9 @@ def main(arguments: Sequence[str]) -> int | None:
         others = suggest(name, filter(None, COMMANDS))
         raise WatchError(f"That is not a command. {others} A source goes after --camera.")
     module, add_flags, summary = COMMANDS[name]
-    others = "\n".join(f"  {other:<14}{about}" for other, (_, _, about) in COMMANDS.items() if other)
+    others = "\n".join(
+        f"  {other:<14}{about}" for other, (_, _, about) in COMMANDS.items() if other
+    )
     parser = Parser(
         prog=f"python -m edge_app {name}".strip(),
         description=summary,

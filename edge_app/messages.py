@@ -29,6 +29,12 @@ class Sighting:
         return {"label": self.label, "score": round(self.score, 4), "box": box, "track": self.track}
 
 
+@dataclass(frozen=True)
+class Scene:
+    label: str
+    score: float
+
+
 @dataclass
 class Result:
     """All that was concluded from one frame."""
@@ -40,6 +46,9 @@ class Result:
     live: bool = False
     path: str | None = None
     sightings: list[Sighting] = field(default_factory=list)
+    earlier_sightings: list[Sighting] = field(default_factory=list)
+    """The last word of detectors that did not look at this frame, for drawing."""
+    scene: Scene | None = None
     arrivals: list[str] = field(default_factory=list)
     """The labels of objects that are to be counted now, once each."""
     alerts: list[Rule] = field(default_factory=list)
@@ -49,6 +58,7 @@ class Result:
     frames_per_second: float = 0.0
 
     def as_json(self) -> dict[str, Any]:
+        scene = self.scene
         return {
             "camera": self.camera,
             "frame": self.index,
@@ -56,6 +66,7 @@ class Result:
             "runtime": self.runtime,
             **({"path": self.path} if self.path else {}),
             "detections": [sighting.as_json() for sighting in self.sightings],
+            **({"scene": {"label": scene.label, "score": round(scene.score, 4)}} if scene else {}),
             "alerts": [rule.name for rule in self.alerts],
         }
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from edge_app.alerts.judge import Thresholds
+from edge_app.alerts.followers import Thresholds
 from edge_app.bundle import Bundle
 from edge_app.runtime.base import Runtime
 from edge_app.sources.base import Frame
@@ -20,7 +20,12 @@ class Model:
     """
 
     def __init__(
-        self, name: str, bundle: Bundle, runtime: Runtime, thresholds: Thresholds, per_second: float | None = None
+        self,
+        name: str,
+        bundle: Bundle,
+        runtime: Runtime,
+        thresholds: Thresholds,
+        per_second: float | None = None,
     ) -> None:
         self.name = name
         self.spec = bundle.spec

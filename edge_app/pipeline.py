@@ -24,7 +24,12 @@ class Pipeline:
     """With `wait_for_cameras`, a camera that is missing at the start is a fault, not an error."""
 
     def __init__(
-        self, cameras: Sequence[Camera], models: Sequence[Model], outputs: Dispatcher, *, wait_for_cameras: bool
+        self,
+        cameras: Sequence[Camera],
+        models: Sequence[Model],
+        outputs: Dispatcher,
+        *,
+        wait_for_cameras: bool,
     ) -> None:
         self._cameras = cameras
         self._turns = deque(cameras)

@@ -33,7 +33,9 @@ def make_plan(config: Config) -> Plan:
         raise WatchError("No camera was named. Try --camera 0, or --camera demo.")
     _refuse_twins("cameras", [camera.title for camera in config.camera])
     sources = {
-        camera.title: source_for(camera.source, Size(camera.width, camera.height), camera.frames_per_second)
+        camera.title: source_for(
+            camera.source, Size(camera.width, camera.height), camera.frames_per_second
+        )
         for camera in config.camera
     }
     _protect_inputs(config)
@@ -63,7 +65,9 @@ def _refuse_twins(kind: str, names: list[str]) -> None:
 def _check_names(rule: Rule, key: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            raise WatchError(f"Rule '{rule.name}': {key}: there is no '{name}'. {suggest(name, known)}")
+            raise WatchError(
+                f"Rule '{rule.name}': {key}: there is no '{name}'. {suggest(name, known)}"
+            )
 
 
 def _protect_inputs(config: Config) -> None:

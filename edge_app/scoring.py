@@ -53,7 +53,9 @@ def score_detections(
     hits = claims = 0
     for result in evaluation.evalImgs:
         if result and result["aRng"] == evaluation.params.areaRng[0]:
-            counted = (np.array(result["dtScores"]) >= threshold) & ~result["dtIgnore"][0].astype(bool)
+            counted = (np.array(result["dtScores"]) >= threshold) & ~result["dtIgnore"][0].astype(
+                bool
+            )
             hits += np.count_nonzero(result["dtMatches"][0][counted])
             claims += np.count_nonzero(counted)
     objects = sum(np.count_nonzero(~image.ignored) for image in images)
@@ -77,7 +79,13 @@ def _annotations(
 ) -> list[dict[str, Any]]:
     xywh = np.hstack((xyxy[:, :2], box_sides(xyxy))).tolist()
     return [
-        {"image_id": image_id, "category_id": number, "bbox": box, "area": box[2] * box[3], key: value}
+        {
+            "image_id": image_id,
+            "category_id": number,
+            "bbox": box,
+            "area": box[2] * box[3],
+            key: value,
+        }
         for box, number, value in zip(xywh, class_id.tolist(), values.tolist())
     ]
 

@@ -28,12 +28,17 @@ class InputSpec(Settings):
 
     name: str = Field("pixels", description="The input's name in the ONNX file.")
     shapes: InputShapes = Field(description="Widths and heights; a source takes the nearest.")
+    crop_share: float = Field(
+        1, gt=0, le=1, description="A classifier sees this share of the shorter side."
+    )
 
 
 class OutputSpec(Settings):
     """How to read the model's outputs."""
 
-    form: Literal["yolov5"] = Field(description="One raw map for each stride.")
+    form: Literal["yolov5", "logits"] = Field(
+        description="A raw map for each stride, or a row of logits."
+    )
     strides: list[PositiveInt] = Field([], description="Input pixels a cell, for each map.")
     anchors: list[list[tuple[PositiveFloat, PositiveFloat]]] = Field(
         [], description="Widths and heights in input pixels, for each map."
@@ -56,14 +61,19 @@ class DefaultAlert(Settings):
 
 class ModelSpec(Settings):
     format_version: int = Field(FORMAT_VERSION, description="The version of this format.")
-    task: Literal["detect"]
+    task: Literal["detect", "classify"]
     labels: list[str] = Field(min_length=1, description="Class names, in the model's order.")
     file: str = Field("model.onnx", description="The model file, beside model.yaml.")
     sha256: Optional[str] = Field(None, description="The checksum of that file.")
     input: InputSpec
     output: OutputSpec
     min_score: Fraction = Field(0.4, description="The default for --min-score.")
-    min_side: float = Field(12, ge=0, description="Objects narrower than this, in input pixels, are unknown.")
+    min_side: float = Field(
+        12, ge=0, description="Objects narrower than this, in input pixels, are unknown."
+    )
+    per_second: Optional[PositiveFloat] = Field(
+        None, description="How often it looks; at every frame if unset."
+    )
     alert: Optional[DefaultAlert] = None
     accuracy: dict[str, float] = Field({}, description="As measured when it was trained.")
     credits: list[str] = Field([], description="Whose data it learnt from, and on what terms.")
@@ -85,5 +95,7 @@ class ModelSpec(Settings):
             raise ValueError("a label is listed twice")
         for label in self.alert.labels if self.alert else ():
             if label not in self.labels:
-                raise ValueError(f"there is no label '{label}' to alert on. {suggest(label, self.labels)}")
+                raise ValueError(
+                    f"there is no label '{label}' to alert on. {suggest(label, self.labels)}"
+                )
         return self

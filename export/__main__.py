@@ -15,15 +15,21 @@ def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="python -m export", description="Turns a checkpoint into a bundle that edge_app runs."
     )
-    parser.add_argument("--ckpt_file", required=True, metavar="F", help="a checkpoint that train wrote, or a bundle")
-    parser.add_argument("--file_name", required=True, metavar="OUT", type=Path, help="the bundle's folder")
+    parser.add_argument(
+        "--ckpt_file", required=True, metavar="F", help="a checkpoint that train wrote, or a bundle"
+    )
+    parser.add_argument(
+        "--file_name", required=True, metavar="OUT", type=Path, help="the bundle's folder"
+    )
     parser.add_argument(
         "--file_format",
         type=str.upper,
         choices=("MINDIR", "ONNX", "AIR"),
         help="also write OUT.mindir, OUT.onnx or OUT.air",
     )
-    parser.add_argument("--image", type=Path, help="the picture to check on, and to store as the reference")
+    parser.add_argument(
+        "--image", type=Path, help="the picture to check on, and to store as the reference"
+    )
     options = parser.parse_args(arguments)
     require_mindspore()
 

@@ -28,7 +28,7 @@ from edge_app.spec import ModelSpec
 from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
 from train.device import MindSporeRuntime
-from train.systems import trained_network
+from train.systems import system_named
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +37,15 @@ REFERENCE_SIZE = Size(160, 192)
 
 def export_bundle(checkpoint: Checkpoint, folder: Path, picture: Picture) -> nn.Cell:
     """Write the bundle, checked on `picture`, and give the network that it holds."""
-    if folder.exists() and not (folder / SPEC_FILE).exists() and (folder.is_file() or any(folder.iterdir())):
+    if (
+        folder.exists()
+        and not (folder / SPEC_FILE).exists()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
         raise WatchError(f"{folder} exists and is not a bundle. Choose another --file_name.")
-    network = trained_network(replace(checkpoint, weights=rounded_to_half(checkpoint.weights)))
+    system = system_named(checkpoint.recipe["system"])
+    checkpoint = system.for_export(checkpoint)
+    network = system.restore(replace(checkpoint, weights=rounded_to_half(checkpoint.weights)))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, folder.name)
@@ -71,7 +77,9 @@ def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) ->
     keys = spec.model_dump(mode="json", exclude_none=True)
     keys["input"]["name"] = model.graph.input[0].name
     keys["sha256"] = sha256_of(path)
-    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    text = yaml.safe_dump(
+        keys, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+    )
     (folder / SPEC_FILE).write_text(text, encoding="utf-8")
 
 
@@ -82,7 +90,10 @@ def _verify(bundle: Bundle, original: Runtime, picture: Picture) -> None:
     def compare(runtime: Runtime, batches: list[Picture]) -> None:
         who = f"MindSpore and {runtime.description}"
         with closing(runtime):
-            worst = max(check_agreement(runtime.infer(b), original.infer(b), CPU_TOLERANCE, who) for b in batches)
+            worst = max(
+                check_agreement(runtime.infer(b), original.infer(b), CPU_TOLERANCE, who)
+                for b in batches
+            )
         log.info("%s agree to within %.1g.", who.split(",")[0], worst)
 
     compare(open_checked(bundle), batches)

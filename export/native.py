@@ -28,5 +28,7 @@ def export_file(network: nn.Cell, bundle: Bundle, file_format: str, picture: Pic
         if file_format == "MINDIR":
             reloaded = MindSporeRuntime(nn.GraphCell(ms.load(str(draft))))
             expected = MindSporeRuntime(network).infer(batch)
-            check_agreement(reloaded.infer(batch), expected, CPU_TOLERANCE, "The network and its MINDIR")
+            check_agreement(
+                reloaded.infer(batch), expected, CPU_TOLERANCE, "The network and its MINDIR"
+            )
     return path

@@ -27,6 +27,7 @@ def repair(model: onnx.ModelProto, *, any_size: bool) -> None:
     """Mend `model` in place. With `any_size`, its input's height and width are left open."""
     graph = model.graph
     _resize_by_scale(model)
+    _spell_out_sum_of_squares(graph)
     _store_as_half(graph)
     _drop_unused(graph)
     if any_size:
@@ -47,10 +48,24 @@ def _resize_by_scale(model: onnx.ModelProto) -> None:
     for node in model.graph.node:
         if node.op_type == "Resize":
             scales = np.divide(shapes[node.output[0]], shapes[node.input[0]], dtype=np.float32)
-            model.graph.initializer.append(numpy_helper.from_array(scales, f"{node.output[0]}/scales"))
+            model.graph.initializer.append(
+                numpy_helper.from_array(scales, f"{node.output[0]}/scales")
+            )
             node.input[2:] = [f"{node.output[0]}/scales"]
             if all(attribute.name != "mode" for attribute in node.attribute):
                 node.attribute.append(helper.make_attribute("mode", "nearest"))
+
+
+def _spell_out_sum_of_squares(graph: GraphProto) -> None:
+    """Lite 2.0's ReduceSumSquare, which LayerNorm exports to, overwrites its own input."""
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "ReduceSumSquare":
+            squares = f"{node.output[0]}/squares"
+            nodes.append(helper.make_node("Mul", [node.input[0]] * 2, [squares], squares))
+            node.op_type, node.input[0] = "ReduceSum", squares
+        nodes.append(node)
+    _set_nodes(graph, nodes)
 
 
 def _store_as_half(graph: GraphProto) -> None:
@@ -65,7 +80,9 @@ def _store_as_half(graph: GraphProto) -> None:
             widened[tensor.name] = f"{tensor.name}/float32"
     for node in graph.node:
         node.input[:] = [widened.get(name, name) for name in node.input]
-    casts = [helper.make_node("Cast", [a], [b], b, to=TensorProto.FLOAT) for a, b in widened.items()]
+    casts = [
+        helper.make_node("Cast", [a], [b], b, to=TensorProto.FLOAT) for a, b in widened.items()
+    ]
     _set_nodes(graph, [*casts, *graph.node])
 
 

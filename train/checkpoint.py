@@ -81,7 +81,9 @@ def load_trained(source: str) -> Checkpoint:
         return load_checkpoint(Path(source))
     bundle = open_bundle(source)
     if not bundle.spec.architecture:
-        raise WatchError(f"{bundle.folder} was not written by export, so it holds no weights to train.")
+        raise WatchError(
+            f"{bundle.folder} was not written by export, so it holds no weights to train."
+        )
     weights = {
         tensor.name: onnx.numpy_helper.to_array(tensor).astype(np.float32)
         for tensor in onnx.load(bundle.model_path).graph.initializer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, NamedTuple
 
 import mindspore as ms
@@ -19,7 +20,18 @@ class Team(NamedTuple):
     size: int = 1
 
 
-def use_device(target: str = "CPU", device_id: int = 0, *, distributed: bool = False) -> Team:
+def use_device(
+    target: str = "CPU",
+    device_id: int = 0,
+    *,
+    distributed: bool = False,
+    convolutional: bool = True,
+) -> Team:
+    """Call it before anything is computed."""
+    if convolutional:
+        # With AVX-512, MindSpore 2.9 and 2.10 pick a convolution that is some 28 times slower.
+        # Matrix products are faster with it.
+        os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
     ms.set_context(mode=ms.GRAPH_MODE)
     try:
         if ms.get_context("device_target") != target:
@@ -50,4 +62,6 @@ class MindSporeRuntime(Runtime):
 
     def infer(self, batch: NDArray[Any]) -> Tensors:
         outputs = self.network(ms.Tensor(batch))
-        return [out.asnumpy().copy() for out in (outputs if isinstance(outputs, tuple) else [outputs])]
+        return [
+            out.asnumpy().copy() for out in (outputs if isinstance(outputs, tuple) else [outputs])
+        ]

@@ -43,15 +43,22 @@ class Trainer:
         self.system = system
         self.team = team
         self.recipe: Recipe = system.recipe
-        self.epoch_steps = math.ceil(system.training_pictures / self.recipe.per_batch_size / team.size)
+        self.epoch_steps = math.ceil(
+            system.training_pictures / self.recipe.per_batch_size / team.size
+        )
         self.total_steps = math.ceil(self.recipe.max_epoch * self.epoch_steps)
 
         ms.set_seed(self.recipe.seed)
         self.network = system.build_network(self.recipe, system.spec)
         if not resumed:
             put_weights(self.network, system.first_weights(weights_of(self.network)))
+        for weight in self.network.trainable_params():
+            weight.requires_grad = system.rate_scale(weight.name) > 0
+        self.trained_weights = sum(weight.size for weight in self.network.trainable_params())
         self.network.set_train()
-        self.update = TrainStep(system.objective(self.network), self.recipe, team.size, system.rate_scale)
+        self.update = TrainStep(
+            system.objective(self.network), self.recipe, team.size, system.rate_scale
+        )
         self.judge = MindSporeRuntime(system.build_network(self.recipe, system.spec))
 
         self.average = weights_of(self.network)
@@ -70,7 +77,14 @@ class Trainer:
         log_steps = math.ceil(self.total_steps / HISTORY_ROWS)
         recent = []
         saved_at = ticked_at = time.monotonic()
-        bar = tqdm(total=self.total_steps, initial=self.step, unit="step", disable=not leads, mininterval=2, smoothing=0.05)
+        bar = tqdm(
+            total=self.total_steps,
+            initial=self.step,
+            unit="step",
+            disable=not leads,
+            mininterval=2,
+            smoothing=0.05,
+        )
         with bar, logging_redirect_tqdm():
             for batch in self._batches():
                 recent.append(self.learn(batch))
@@ -81,7 +95,9 @@ class Trainer:
                 if validates or self.step % log_steps == 0:
                     row = dict(zip(self.system.figure_names, np.mean(recent, axis=0).tolist()))
                     self.history.append({"epoch": self.step / self.epoch_steps, **row})
-                    bar.set_postfix(epoch=self.history[-1]["epoch"], loss=row["loss"], refresh=False)
+                    bar.set_postfix(
+                        epoch=self.history[-1]["epoch"], loss=row["loss"], refresh=False
+                    )
                     recent.clear()
                 if leads and validates:
                     self._validate()
@@ -112,6 +128,7 @@ class Trainer:
             "step": self.step,
             "total_steps": self.total_steps,
             "seconds": self.seconds,
+            "trained_weights": self.trained_weights,
             "best": self.best,
             "history": self.history,
         }
@@ -127,7 +144,10 @@ class Trainer:
         progress = resumed.progress
         if not resumed.state:
             raise WatchError(f"That checkpoint holds only weights. Resume from {LAST}.")
-        if (progress["total_steps"], resumed.spec.labels) != (self.total_steps, self.system.spec.labels):
+        if (progress["total_steps"], resumed.spec.labels) != (
+            self.total_steps,
+            self.system.spec.labels,
+        ):
             raise WatchError(
                 "The data or the number of workers has changed since the checkpoint. Start a new "
                 "run from its weights with --pretrained_checkpoint."
@@ -141,7 +161,7 @@ class Trainer:
     def _batches(self) -> Iterator[Batch]:
         def make(step: int) -> Batch:
             random = np.random.default_rng((self.recipe.seed, self.team.rank, step))
-            return self.system.batch(random, step / self.total_steps)
+            return self.system.batch(random, step * self.team.size + self.team.rank)
 
         with ThreadPoolExecutor(self.recipe.loader_threads) as pool:
             coming: deque[Future[Batch]] = deque()

@@ -33,6 +33,8 @@ class Recipe(Settings):
 
     ARCHITECTURE: ClassVar[tuple[str, ...]] = ()
     """Keys that a run takes from the weights that it starts from."""
+    ADDITIONS: ClassVar[tuple[str, ...]] = ()
+    """Keys that shape the network too, but that a run may change to grow it."""
     PLACE: ClassVar[tuple[str, ...]] = (
         *("data_dir", "output_dir", "device_target", "device_id", "resume", "credits"),
         *("cache_gb", "loader_threads", "checkpoint_minutes", "eval_interval"),
@@ -46,10 +48,14 @@ class Recipe(Settings):
     device_id: int = Field(0, ge=0, description="Which GPU or NPU, when there is one worker.")
     is_distributed: bool = Field(False, description="Average gradients over msrun's workers.")
     seed: int = Field(0, ge=0, description="Fixes the weights, the batches and the split.")
-    pretrained_checkpoint: Optional[str] = Field(None, description="A checkpoint or bundle to start from.")
+    pretrained_checkpoint: Optional[str] = Field(
+        None, description="A checkpoint or bundle to start from."
+    )
     resume: Optional[Path] = Field(None, description="A checkpoint whose run to continue.")
 
-    max_epoch: PositiveFloat = Field(300, description="An epoch has as many samples as there are pictures.")
+    max_epoch: PositiveFloat = Field(
+        300, description="An epoch has as many samples as there are pictures."
+    )
     per_batch_size: PositiveInt = Field(32, description="Samples a step, on each worker.")
     optimizer: Literal["sgd", "adamw", "muon"] = Field("sgd", description="sgd, adamw or muon.")
     lr: PositiveFloat = Field(0.01, description="The highest learning rate.")
@@ -57,27 +63,45 @@ class Recipe(Settings):
         "cosine_annealing", description="cosine_annealing, linear, or exponential (in steps)."
     )
     warmup_epochs: NonNegativeFloat = Field(4, description="The rate rises from 0 for this long.")
-    T_max: Optional[PositiveFloat] = Field(None, description="When the rate reaches eta_min; max_epoch if unset.")
+    T_max: Optional[PositiveFloat] = Field(
+        None, description="When the rate reaches eta_min; max_epoch if unset."
+    )
     eta_min: NonNegativeFloat = Field(0, description="The last learning rate.")
-    lr_epochs: Annotated[list[PositiveFloat], Commas] = Field([220, 250], description="When exponential steps down.")
+    lr_epochs: Annotated[list[PositiveFloat], Commas] = Field(
+        [220, 250], description="When exponential steps down."
+    )
     lr_gamma: PositiveFloat = Field(0.1, description="The factor of each step down.")
-    momentum: float = Field(0.9, ge=0, lt=1, description="The share of the last update that is kept.")
+    momentum: float = Field(
+        0.9, ge=0, lt=1, description="The share of the last update that is kept."
+    )
     weight_decay: NonNegativeFloat = Field(0.0005, description="Not applied to biases and norms.")
     loss_scale: PositiveFloat = Field(1, description="Gradients are computed at this multiple.")
-    max_gradient_norm: PositiveFloat = Field(10, description="Longer gradients are shortened to this.")
-    average_share: Fraction = Field(0.05, description="The saved weights average about this share of the steps so far.")
+    max_gradient_norm: PositiveFloat = Field(
+        10, description="Longer gradients are shortened to this."
+    )
+    average_share: Fraction = Field(
+        0.05, description="The saved weights average about this share of the steps so far."
+    )
     label_smooth: bool = Field(False, description="Soften the class targets.")
     label_smooth_factor: Fraction = Field(0.1, description="By how much.")
 
-    val_share: float = Field(0.15, gt=0, lt=1, description="The share held out where the data has no validation split.")
+    val_share: float = Field(
+        0.15, gt=0, lt=1, description="The share held out where the data has no validation split."
+    )
     eval_interval: PositiveFloat = Field(10, description="Epochs between validations.")
     checkpoint_minutes: NonNegativeFloat = Field(2, description="Time between saves of last.ckpt.")
     cache_gb: NonNegativeFloat = Field(4, description="Memory for decoded pictures.")
-    loader_threads: PositiveInt = Field(1, description="Threads that prepare batches; raise it on a GPU or NPU.")
+    loader_threads: PositiveInt = Field(
+        1, description="Threads that prepare batches; raise it on a GPU or NPU."
+    )
 
     min_score: Fraction = Field(0.4, description="The bundle's default threshold.")
-    alert_on: Annotated[Names, Commas] = Field([], description="Labels that the bundle's default rule alerts on.")
-    alert_name: Optional[str] = Field(None, description="That rule's name; its first label if unset.")
+    alert_on: Annotated[Names, Commas] = Field(
+        [], description="Labels that the bundle's default rule alerts on."
+    )
+    alert_name: Optional[str] = Field(
+        None, description="That rule's name; its first label if unset."
+    )
     credits: Names = Field([], description="The data's authors and terms, copied to the bundle.")
 
     @property
@@ -93,7 +117,9 @@ class Recipe(Settings):
             "min_score": self.min_score,
             "alert": alert,
             "credits": self.credits,
-            "architecture": self.model_dump(mode="json", include={"system", *self.ARCHITECTURE}),
+            "architecture": self.model_dump(
+                mode="json", include={"system", *self.ARCHITECTURE, *self.ADDITIONS}
+            ),
         }
 
 

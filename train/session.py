@@ -25,7 +25,12 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     keys = {**keys, **changes}
     system_type = system_named(keys.get("system"))
     recipe = parse(system_type.recipe_type, keys, "recipe")
-    team = use_device(recipe.device_target, recipe.device_id, distributed=recipe.is_distributed)
+    team = use_device(
+        recipe.device_target,
+        recipe.device_id,
+        distributed=recipe.is_distributed,
+        convolutional=system_type.convolutional,
+    )
 
     last = recipe.output_dir / LAST
     if recipe.resume and last.exists() and not _same_file(recipe.resume, last):
@@ -44,7 +49,9 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
         report_path = recipe.output_dir / "data-report.txt"
         report_path.write_text(system.report.in_full(), encoding="utf-8", errors="replace")
         if system.report.cases:
-            log.warning("\n".join([*system.report.summary(), f"The full list is in {report_path}."]))
+            log.warning(
+                "\n".join([*system.report.summary(), f"The full list is in {report_path}."])
+            )
     return Trainer(system, team, resumed)
 
 
@@ -57,7 +64,9 @@ def _with_architecture(recipe: Recipe, start: Checkpoint, changes: dict[str, Any
     inherited = {key: start.recipe.get(key) for key in ("system", *recipe.ARCHITECTURE)}
     for key, value in inherited.items():
         if (key in changes or key == "system") and given[key] != value:
-            raise WatchError(f"{key} is {given[key]}, but {recipe.pretrained_checkpoint} has {value}.")
+            raise WatchError(
+                f"{key} is {given[key]}, but {recipe.pretrained_checkpoint} has {value}."
+            )
     return parse(type(recipe), {**given, **inherited}, "recipe")
 
 

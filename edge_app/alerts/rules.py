@@ -32,7 +32,9 @@ def _check_area(corners: list[tuple[float, float]]) -> list[tuple[float, float]]
     return corners
 
 
-Hours = Annotated[list[Annotated[tuple[int, int], BeforeValidator(_parse_hours)]], BeforeValidator(as_list)]
+Hours = Annotated[
+    list[Annotated[tuple[int, int], BeforeValidator(_parse_hours)]], BeforeValidator(as_list)
+]
 Zone = Annotated[list[tuple[Fraction, Fraction]], AfterValidator(_check_area)]
 
 
@@ -40,14 +42,28 @@ class Rule(Settings):
     name: str = Field(min_length=1, description="Shown on screen and in every message.")
     labels: Names = Field(min_length=1, description="The labels that count, from any model.")
     cameras: Names = Field([], description="The cameras that it applies to; all if empty.")
-    zone: Optional[Zone] = Field(None, description="Corners as fractions of the picture. A box's centre must be inside.")
-    min_score: Optional[Fraction] = Field(None, description="The lowest mean score; the model's own if unset.")
-    min_size_pixels: NonNegativeFloat = Field(0, description="The shortest side of a box, in source pixels.")
+    zone: Optional[Zone] = Field(
+        None, description="Corners as fractions of the picture. A box's centre must be inside."
+    )
+    min_score: Optional[Fraction] = Field(
+        None, description="The lowest mean score; the model's own if unset."
+    )
+    min_size_pixels: NonNegativeFloat = Field(
+        0, description="The shortest side of a box, in source pixels."
+    )
     count: PositiveInt = Field(1, description="How many must be there at once.")
-    dwell_seconds: NonNegativeFloat = Field(0.4, description="How long each must stay before it counts.")
-    hold_seconds: NonNegativeFloat = Field(1.5, description="How long the alert lasts after they have gone.")
-    cooldown_seconds: NonNegativeFloat = Field(0, description="After an event, no new event or alert for this long.")
-    hours: Hours = Field([], description="Local times such as 08:00-18:00 or 22:00-06:00; always if empty.")
+    dwell_seconds: NonNegativeFloat = Field(
+        0.4, description="How long each must stay before it counts."
+    )
+    hold_seconds: NonNegativeFloat = Field(
+        1.5, description="How long the alert lasts after they have gone."
+    )
+    cooldown_seconds: NonNegativeFloat = Field(
+        0, description="After an event, no new event or alert for this long."
+    )
+    hours: Hours = Field(
+        [], description="Local times such as 08:00-18:00 or 22:00-06:00; always if empty."
+    )
     outputs: Optional[Names] = Field(None, description="The outputs that it fires; all if unset.")
 
     def fires(self, output_name: str) -> bool:
@@ -56,7 +72,8 @@ class Rule(Settings):
     def is_on_duty(self, clock: dt.time) -> bool:
         minute = clock.hour * 60 + clock.minute
         return not self.hours or any(
-            start <= minute < end if start < end else not end <= minute < start for start, end in self.hours
+            start <= minute < end if start < end else not end <= minute < start
+            for start, end in self.hours
         )
 
     def covers(self, subject: Subject, size: Size) -> bool:
@@ -88,7 +105,13 @@ class RuleState:
         self._met_seconds = self._event_seconds = -math.inf
 
     def update(
-        self, subjects: Sequence[Subject], size: Size, seconds: float, clock: dt.time, *, at_once: bool = False
+        self,
+        subjects: Sequence[Subject],
+        size: Size,
+        seconds: float,
+        clock: dt.time,
+        *,
+        at_once: bool = False,
     ) -> list[Subject]:
         """Advance to `seconds`, and give the subjects that make an event now. Each does so once.
 

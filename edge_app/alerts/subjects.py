@@ -26,7 +26,9 @@ class Vote:
 
     def cast(self, scores: dict[str, float], seconds: float) -> None:
         """Add one frame's scores. An empty vote says that nothing was seen."""
-        elapsed = FIRST_VOTE_SECONDS if self._seconds is None else max(seconds - self._seconds, 1e-6)
+        elapsed = (
+            FIRST_VOTE_SECONDS if self._seconds is None else max(seconds - self._seconds, 1e-6)
+        )
         fresh = -math.expm1(-elapsed / self.memory_seconds)
         self._weight += fresh * (1 - self._weight)
         share = fresh / self._weight

@@ -39,7 +39,9 @@ class Tracker:
         self._min_score = min_score
         self._ids = ids
 
-    def update(self, found: Detections, seconds: float, *, min_side: float = 0) -> list[Track | None]:
+    def update(
+        self, found: Detections, seconds: float, *, min_side: float = 0
+    ) -> list[Track | None]:
         """Give each detection's track. Objects narrower than `min_side` are followed but unknown."""
         owners = self._match(found)
         boxes, scores = found.xyxy.tolist(), found.score.tolist()
@@ -62,7 +64,11 @@ class Tracker:
         wait_seconds = 0 if at_once else SETTLED_SECONDS
         labels = []
         for track in self.tracks:
-            if track.label and not track.counted and track.seen_seconds - track.labelled_seconds >= wait_seconds:
+            if (
+                track.label
+                and not track.counted
+                and track.seen_seconds - track.labelled_seconds >= wait_seconds
+            ):
                 track.counted = True
                 labels.append(track.label)
         return labels

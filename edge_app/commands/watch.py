@@ -15,7 +15,9 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def run(options: dict[str, Any]) -> None:
     plan = make_plan(load_config(options.pop("config", None), options))
     # Under nohup a hang-up is ignored, and must stay so.
-    signals = [n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+    signals = [
+        n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
+    ]
     for number in signals:
         signal.signal(number, signal.default_int_handler)
     with assemble(plan) as pipeline:

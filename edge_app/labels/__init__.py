@@ -6,7 +6,6 @@ To add a format, write a module with a `read` function and list it in READERS.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -15,29 +14,22 @@ from edge_app.errors import WatchError, suggest
 from edge_app.files import read_text
 from edge_app.images import is_image, list_files
 from edge_app.labels import coco, voc, yolo
-from edge_app.labels.records import SPLIT_WORDS, Entry, LabelledImage, Report, split_named_in
+from edge_app.labels.records import (
+    SPLIT_WORDS,
+    Entry,
+    LabelledImage,
+    LabelledSet,
+    Report,
+    split_named_in,
+)
 from edge_app.labels.repair import match_pictures, upright_boxes, were_resized
 
 READERS = {"COCO": coco.read, "VOC": voc.read, "YOLO": yolo.read}
 
 
-@dataclass(frozen=True)
-class LabelledSet:
-    labels: list[str]
-    images: list[LabelledImage]
-    report: Report
-
-    def held_out(self) -> list[LabelledImage]:
-        """The validation split, else the test split, else nothing."""
-        return self.split("val") or self.split("test")
-
-    def split(self, *names: str | None) -> list[LabelledImage]:
-        return [image for image in self.images if image.split in names]
-
-
 def read_labelled(
     root: Path, *, label_file: Path | None = None, rename: Mapping[str, str | None] | None = None
-) -> LabelledSet:
+) -> LabelledSet[LabelledImage]:
     """Read every label below `root`, or only those in `label_file`.
 
     `rename` maps a class to its new name: classes given one name merge, and None drops a class.
@@ -83,7 +75,9 @@ def _read_entries(root: Path, files: list[Path], report: Report) -> tuple[list[E
         entries, declared = read(root, files, report)
         if entries:
             return entries, declared
-    raise WatchError("\n".join([f"{root} holds no {', '.join(READERS)} labels.", *report.summary()]))
+    raise WatchError(
+        "\n".join([f"{root} holds no {', '.join(READERS)} labels.", *report.summary()])
+    )
 
 
 def _number_classes(
@@ -91,7 +85,9 @@ def _number_classes(
 ) -> tuple[list[str], dict[str, int]]:
     """The labels in use, and the number of each name as it is written (-1 if dropped)."""
     used = {name for entry in entries for name in entry.names}
-    written = [name for name in dict.fromkeys([*declared, *sorted(used, reverse=True)]) if name in used]
+    written = [
+        name for name in dict.fromkeys([*declared, *sorted(used, reverse=True)]) if name in used
+    ]
     if not declared:
         written.sort(key=str.casefold)
     new_names = {old.casefold(): new for old, new in rename.items()}

@@ -29,7 +29,9 @@ def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], li
                 str(category["id"]): str(category["name"]).strip()
                 for category in sorted(document["categories"], key=lambda c: int(c["id"]))
             }
-            split = split_named_in(path.relative_to(root) if root in path.parents else Path(path.name))
+            split = split_named_in(
+                path.relative_to(root) if root in path.parents else Path(path.name)
+            )
             entries += _entries(path, document, categories, split, report)
         except KeyError as error:
             raise WatchError(f"{path} is not a whole COCO file: {error} is missing.") from None

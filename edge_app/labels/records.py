@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,9 @@ class Entry:
     names: list[str] = field(default_factory=list)
     ignored: list[bool] = field(default_factory=list)
 
-    def add(self, name: str, box: tuple[float, float, float, float], *, ignored: bool = False) -> None:
+    def add(
+        self, name: str, box: tuple[float, float, float, float], *, ignored: bool = False
+    ) -> None:
         if not name.strip() or not np.isfinite(box).all():
             raise ValueError("a box has no class name or no position")
         self.names.append(name.strip())
@@ -78,3 +81,30 @@ class Report:
 
     def in_full(self) -> str:
         return "".join(f"{kind}: {case}\n" for kind, cases in self.cases.items() for case in cases)
+
+
+class Example(Protocol):
+    """A labelled picture of any task."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def split(self) -> str | None: ...
+
+
+E = TypeVar("E", bound=Example)
+
+
+@dataclass(frozen=True)
+class LabelledSet(Generic[E]):
+    labels: list[str]
+    images: list[E]
+    report: Report
+
+    def held_out(self) -> list[E]:
+        """The validation split, else the test split, else nothing."""
+        return self.split("val") or self.split("test")
+
+    def split(self, *names: str | None) -> list[E]:
+        return [image for image in self.images if image.split in names]

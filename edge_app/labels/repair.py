@@ -83,7 +83,9 @@ def were_resized(matches: list[Match]) -> bool:
     its boxes will fit only the stated size.
     """
     return any(
-        match.entry.stated_size and match.fits(match.entry.stated_size) and not match.fits(match.size)
+        match.entry.stated_size
+        and match.fits(match.entry.stated_size)
+        and not match.fits(match.size)
         for match in matches
         if match.states_another_scale
     )

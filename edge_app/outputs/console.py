@@ -28,7 +28,9 @@ class Console(Output):
         for camera in status.cameras:
             if camera.reason != self._faults.get(camera.name, ""):
                 self._faults[camera.name] = camera.reason
-                self._say(camera.name, f"FAULT {camera.reason}" if camera.reason else "the fault is over")
+                self._say(
+                    camera.name, f"FAULT {camera.reason}" if camera.reason else "the fault is over"
+                )
             if camera.reason:
                 self._update(camera.name, camera.alerts)
 
@@ -37,11 +39,17 @@ class Console(Output):
         self._analysed += result.analysed
         if result.path:
             self._alerts.pop(result.camera, None)  # Each picture gets a line of its own.
-        self._update(result.camera, result.alerts, result.path or ("" if result.live else f"{result.seconds:.2f} s"))
+        self._update(
+            result.camera,
+            result.alerts,
+            result.path or ("" if result.live else f"{result.seconds:.2f} s"),
+        )
 
     def close(self) -> None:
         if self._frames:
-            log.info("Frames: %d. Analysed: %d. Alerts: %d.", self._frames, self._analysed, self._raised)
+            log.info(
+                "Frames: %d. Analysed: %d. Alerts: %d.", self._frames, self._analysed, self._raised
+            )
 
     def _update(self, camera: str, alerts: Sequence[Rule], where: str = "") -> None:
         before = self._alerts.get(camera, [])

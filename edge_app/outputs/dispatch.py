@@ -66,7 +66,9 @@ class _Lane:
         self.output = output
         self.patient = patient
         self.failure: WatchError | None = None
-        self._wanted = {m for m in BACKLOGS if getattr(type(output), m) is not getattr(Output, m)} | {"close"}
+        self._wanted = {
+            m for m in BACKLOGS if getattr(type(output), m) is not getattr(Output, m)
+        } | {"close"}
         self._limits = {**BACKLOGS, "close": 1}
         if not output.keeps_every_frame:
             self._limits["on_frame"] = 1
@@ -87,7 +89,9 @@ class _Lane:
             if self.patient:
                 self._changed.wait_for(lambda: self._counts[kind] < self._limits[method])
             if self._counts[kind] >= self._limits[method]:
-                del self._waiting[next(n for n, (other, _) in enumerate(self._waiting) if other == kind)]
+                del self._waiting[
+                    next(n for n, (other, _) in enumerate(self._waiting) if other == kind)
+                ]
                 if self._limits[method] > 1:
                     self._complain("it cannot keep up, so some of its messages were dropped")
             else:
@@ -108,7 +112,9 @@ class _Lane:
                 getattr(self.output, method)(*arguments)
             except Exception as error:
                 if self.patient:
-                    self.failure = self.failure or WatchError(f"The {self.output.name} output failed: {error}")
+                    self.failure = self.failure or WatchError(
+                        f"The {self.output.name} output failed: {error}"
+                    )
                 else:
                     self._complain(str(error) or repr(error))
 

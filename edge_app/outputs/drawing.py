@@ -20,7 +20,7 @@ Colour = tuple[int, int, int]
 
 RED, GREEN, AMBER = (48, 40, 220), (70, 160, 30), (0, 120, 210)
 GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60, 210, 250)
-_FONT = cv2.FONT_HERSHEY_SIMPLEX
+FONT = cv2.FONT_HERSHEY_SIMPLEX
 MIN_LABELLED_BOX = 24
 """Narrower boxes, in pixels, get no caption: in a crowd the text would hide the faces."""
 
@@ -31,7 +31,14 @@ class Painter:
     def __init__(self, rules_by_camera: Mapping[str, list[Rule]]) -> None:
         self._rules = rules_by_camera
 
-    def view(self, camera: CameraStatus, latest: tuple[Frame, Result] | None, *, max_width: int, output: str) -> Picture:
+    def view(
+        self,
+        camera: CameraStatus,
+        latest: tuple[Frame, Result] | None,
+        *,
+        max_width: int,
+        output: str,
+    ) -> Picture:
         """What a live display shows for a camera: its newest frame, or why there is none."""
         size = Size(max_width, max_width * 9 // 16)
         if camera.state == "fault":
@@ -40,7 +47,9 @@ class Painter:
             return notice(size, camera.state.upper(), camera.name, GREY)
         return self.paint(latest[0].picture, latest[1], max_width=max_width, output=output)
 
-    def paint(self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = "") -> Picture:
+    def paint(
+        self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = ""
+    ) -> Picture:
         """An annotated copy, no wider than `max_width`. The banner shows what fires `output`."""
         source = size_of(picture)
         scale = min((max_width or source.width) / source.width, 1)
@@ -54,15 +63,18 @@ class Painter:
                 cv2.polylines(canvas, [corners], True, YELLOW, round(2 * unit), cv2.LINE_AA)
 
         offending = {label for rule in rules for label in rule.labels}
-        for sighting in result.sightings:
+        sightings = result.sightings + result.earlier_sightings
+        for sighting in sightings:
             left, top, right, bottom = (round(edge * scale) for edge in sighting.box)
-            colour = GREY if not sighting.verdict else RED if sighting.verdict in offending else GREEN
+            colour = (
+                GREY if not sighting.verdict else RED if sighting.verdict in offending else GREEN
+            )
             cv2.rectangle(canvas, (left, top), (right, bottom), colour, round(2 * unit))
             if right - left >= MIN_LABELLED_BOX * unit:
                 caption = f"{sighting.verdict or sighting.label + '?'} {sighting.score:.2f}"
                 _tag(canvas, caption, (left, top), colour, 0.5 * unit)
 
-        counts = Counter(s.verdict or UNKNOWN for s in result.sightings if s.track)
+        counts = Counter(s.verdict or UNKNOWN for s in sightings if s.track)
         facts = [f"{label}: {count}" for label, count in sorted(counts.items())]
         if not result.path:
             facts.append(f"{result.frames_per_second:.0f} frames/s")
@@ -70,6 +82,9 @@ class Painter:
         if names := [rule.name for rule in result.alerts if not output or rule.fires(output)]:
             top = banner(canvas, f"ALERT: {', '.join(names)}", RED)
         _tag(canvas, "   ".join([*facts, result.runtime]), (0, top), DARK, 0.55 * unit, below=True)
+        if result.scene:
+            caption = f"{result.scene.label.replace('_', ' ')} {result.scene.score:.2f}"
+            _tag(canvas, caption, (0, size.height), DARK, 0.9 * unit)
         return canvas
 
 
@@ -77,13 +92,13 @@ def banner(canvas: Picture, text: str, colour: Colour) -> int:
     """Frame the picture in `colour`, write across its top, and give the height used."""
     width, height = size_of(canvas)
     unit = max(max(width, height) / 960, 0.6)
-    scale = min(1.1 * unit, 0.94 * width / max(cv2.getTextSize(text, _FONT, 1, 2)[0][0], 1))
-    (text_width, text_height), _ = cv2.getTextSize(text, _FONT, scale, round(2 * unit))
+    scale = min(1.1 * unit, 0.94 * width / max(cv2.getTextSize(text, FONT, 1, 2)[0][0], 1))
+    (text_width, text_height), _ = cv2.getTextSize(text, FONT, scale, round(2 * unit))
     depth = round(52 * unit)
     cv2.rectangle(canvas, (0, 0), (width, height), colour, round(10 * unit))
     cv2.rectangle(canvas, (0, 0), (width, depth), colour, cv2.FILLED)
     corner = (width - text_width) // 2, (depth + text_height) // 2 - round(2 * unit)
-    cv2.putText(canvas, text, corner, _FONT, scale, WHITE, round(2 * unit), cv2.LINE_AA)
+    cv2.putText(canvas, text, corner, FONT, scale, WHITE, round(2 * unit), cv2.LINE_AA)
     return depth
 
 
@@ -92,7 +107,7 @@ def notice(size: Size, headline: str, detail: str, colour: Colour) -> Picture:
     canvas = np.full((size.height, size.width, 3), DARK, np.uint8)
     top = banner(canvas, headline, colour)
     for number, line in enumerate(textwrap.wrap(detail, max(size.width // 13, 10)), 2):
-        cv2.putText(canvas, line, (24, top + 30 * number), _FONT, 0.65, WHITE, 1, cv2.LINE_AA)
+        cv2.putText(canvas, line, (24, top + 30 * number), FONT, 0.65, WHITE, 1, cv2.LINE_AA)
     return canvas
 
 
@@ -109,13 +124,38 @@ def side_by_side(pictures: Sequence[Picture], cell: Size) -> Picture:
 
 
 def fitted(picture: Picture, size: Size) -> Picture:
-    return picture if size_of(picture) == size else place(picture, letterbox(size_of(picture), size))
+    return (
+        picture if size_of(picture) == size else place(picture, letterbox(size_of(picture), size))
+    )
 
 
-def _tag(canvas: Picture, text: str, corner: tuple[int, int], colour: Colour, scale: float, *, below: bool = False) -> None:
+def _tag(
+    canvas: Picture,
+    text: str,
+    corner: tuple[int, int],
+    colour: Colour,
+    scale: float,
+    *,
+    below: bool = False,
+) -> None:
     thickness = max(round(2 * scale), 1)
-    (width, height), descent = cv2.getTextSize(text, _FONT, scale, thickness)
+    (width, height), descent = cv2.getTextSize(text, FONT, scale, thickness)
     margin = max(descent, 4)
     left, top = corner[0], corner[1] if below else max(corner[1] - height - 2 * margin, 0)
-    cv2.rectangle(canvas, (left, top), (left + width + 2 * margin, top + height + 2 * margin), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (left + margin, top + margin + height), _FONT, scale, WHITE, thickness, cv2.LINE_AA)
+    cv2.rectangle(
+        canvas,
+        (left, top),
+        (left + width + 2 * margin, top + height + 2 * margin),
+        colour,
+        cv2.FILLED,
+    )
+    cv2.putText(
+        canvas,
+        text,
+        (left + margin, top + margin + height),
+        FONT,
+        scale,
+        WHITE,
+        thickness,
+        cv2.LINE_AA,
+    )

@@ -22,9 +22,13 @@ class Pin(Output):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", gpiozero.PinFactoryFallback)
-                self._device = gpiozero.DigitalOutputDevice(f"BOARD{settings.pin}", active_high=settings.active_high)
+                self._device = gpiozero.DigitalOutputDevice(
+                    f"BOARD{settings.pin}", active_high=settings.active_high
+                )
         except gpiozero.BadPinFactory as error:
-            raise WatchError("This computer has no GPIO pins that gpiozero knows. Leave out --gpio.") from error
+            raise WatchError(
+                "This computer has no GPIO pins that gpiozero knows. Leave out --gpio."
+            ) from error
         except (gpiozero.GPIOZeroError, OSError) as error:
             raise WatchError(f"Cannot use pin {settings.pin}: {error}.") from error
 

@@ -32,11 +32,14 @@ class Recorder(Output):
 
     def __init__(self, path: Path, sources: Mapping[str, Source], painter: Painter) -> None:
         if path.suffix and not (path.is_dir() or is_image(path) or path.suffix.lower() in CODECS):
-            raise WatchError(f"Cannot save to {path}. Name a folder, a picture, or a video ({', '.join(CODECS)}).")
+            raise WatchError(
+                f"Cannot save to {path}. Name a folder, a picture, or a video ({', '.join(CODECS)})."
+            )
         self._sources = sources
         self._painter = painter
         self._paths = {
-            name: path.with_stem(f"{path.stem}-{slug(name)}") if len(sources) > 1 else path for name in sources
+            name: path.with_stem(f"{path.stem}-{slug(name)}") if len(sources) > 1 else path
+            for name in sources
         }
         self._videos: dict[str, _Video] = {}
         self._written: set[str] = set()
@@ -47,7 +50,9 @@ class Recorder(Output):
         canvas = self._painter.paint(frame.picture, result)
         if path.suffix.lower() in CODECS:
             if result.camera not in self._videos:
-                self._videos[result.camera] = _Video(path, size_of(canvas), source.frames_per_second)
+                self._videos[result.camera] = _Video(
+                    path, size_of(canvas), source.frames_per_second
+                )
             self._videos[result.camera].write(canvas, result.seconds)
         elif not is_image(path):
             write_image(path / _name_in_folder(frame, result, source), canvas)
@@ -79,7 +84,9 @@ class _Video:
         self._rate = frames_per_second
         self._next_seconds: float | None = None
         codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
-        self._writer = cv2.VideoWriter(str(path.absolute()), cv2.CAP_FFMPEG, codec, round(self._rate, 2), self._size)
+        self._writer = cv2.VideoWriter(
+            str(path.absolute()), cv2.CAP_FFMPEG, codec, round(self._rate, 2), self._size
+        )
         if not self._writer.isOpened():
             raise WatchError(f"cannot write {path}. Check that its folder is writable.")
 

@@ -82,7 +82,9 @@ class Screen(Output):
         if len(self._cameras) == 1:
             sheet = self._view(self._cameras[0], MAX_WIDTH)
         else:
-            sheet = side_by_side([self._view(camera, GRID_CELL.width) for camera in self._cameras], GRID_CELL)
+            sheet = side_by_side(
+                [self._view(camera, GRID_CELL.width) for camera in self._cameras], GRID_CELL
+            )
         try:
             was_closed, _ = self._window.call("show", sheet, timeout_seconds=TIMEOUT_SECONDS)
         except ChildError as error:
@@ -92,4 +94,6 @@ class Screen(Output):
             self._on_quit()
 
     def _view(self, camera: CameraStatus, max_width: int) -> Picture:
-        return self._painter.view(camera, self._latest.get(camera.name), max_width=max_width, output=self.name)
+        return self._painter.view(
+            camera, self._latest.get(camera.name), max_width=max_width, output=self.name
+        )

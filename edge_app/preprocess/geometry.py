@@ -101,6 +101,24 @@ def letterbox(source: Size, target: Size) -> Placement:
     return Placement(source, target, Rect(0, 0, *source), Rect(left, top, width, height))
 
 
+def centre_crop(source: Size, target: Size, share: float = 1) -> Placement:
+    """The middle of the picture, in the target's proportions, fills the target."""
+    scale = share * min(source.width / target.width, source.height / target.height)
+    left, width = _centred(target.width * scale, source.width, HEIGHT_STEP)
+    top, height = _centred(target.height * scale, source.height, HEIGHT_STEP)
+    return Placement(source, target, Rect(left, top, width, height), Rect(0, 0, *target))
+
+
+def cover_with_tiles(size: Size, side: int) -> list[Rect]:
+    """Whole tiles, row by row. The last of each row and column moves back to end at the edge."""
+    width, height = min(side, size.width), min(side, size.height)
+    return [
+        Rect(min(left, size.width - width), min(top, size.height - height), width, height)
+        for top in range(0, size.height, height)
+        for left in range(0, size.width, width)
+    ]
+
+
 def scale_in_use(size: Size, shapes: Sequence[Size]) -> float:
     """The factor by which a picture of this size is resized for a model with these input shapes."""
     return letterbox(size, nearest_shape(size, shapes)).paste.height / size.height

@@ -22,7 +22,9 @@ T = TypeVar("T")
 
 def open_runtime(bundle: Bundle, name: str = "auto", *, max_lanes: int = 2) -> Runtime:
     """A runtime asked for by name never falls back; `auto` does, and says why."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     # Two one-thread workers do more than one with two threads, and each costs about 200 MB.
     lanes, threads = min(cores, max_lanes), min(max(cores // 3, 1), 4)
 

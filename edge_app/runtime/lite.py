@@ -88,7 +88,9 @@ class LiteRuntime(Runtime):
 
     def _predict(self, lane: _Lane, batch: NDArray[Any]) -> Tensors:
         path = str(self._loaded(lane, batch.shape).path)
-        return lane.process.call("predict", batch, path=path, timeout_seconds=lane.timeout_seconds)[1]
+        return lane.process.call("predict", batch, path=path, timeout_seconds=lane.timeout_seconds)[
+            1
+        ]
 
     def _replace(self, lane: _Lane) -> None:
         if self._closed:

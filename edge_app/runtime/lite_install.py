@@ -47,7 +47,9 @@ def install_lite(wheel: Path | None = None) -> str:
     if wheel:
         tag = re.search(r"-cp3(\d+)-.*\.whl$", wheel.name)
         if not wheel.is_file() or not tag:
-            raise WatchError(f"{wheel} is not a wheel, such as mindspore_lite-2.6.0-cp39-cp39-linux_aarch64.whl.")
+            raise WatchError(
+                f"{wheel} is not a wheel, such as mindspore_lite-2.6.0-cp39-cp39-linux_aarch64.whl."
+            )
         requirement, version = str(wheel), f"3.{tag[1]}"
     elif (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise WatchError(
@@ -99,12 +101,16 @@ def _make_environment(home: Path, version: str) -> None:
         )
     shutil.rmtree(home, ignore_errors=True)
     channel = ("--override-channels", "--channel", "conda-forge")
-    return _run(conda, "create", "--yes", "--quiet", "--prefix", home, *channel, f"python={version}", "pip")
+    return _run(
+        conda, "create", "--yes", "--quiet", "--prefix", home, *channel, f"python={version}", "pip"
+    )
 
 
 def _run(*command: str | Path) -> None:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", check=False
+        )
     except OSError as error:
         raise WatchError(f"Cannot run {command[0]}: {error.strerror}.") from error
     if done.returncode:

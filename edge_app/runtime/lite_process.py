@@ -44,7 +44,9 @@ class LiteProcess(Child):
 
 def native_cause(log: str) -> str:
     """The first errors that Lite logged (later ones only echo them), or Python's last line."""
-    errors = re.findall(r"^\[(?:ERROR|CRITICAL)\].*?\.(?:cc|h):\d+\] \S*\] (.*)$", log, re.MULTILINE)
+    errors = re.findall(
+        r"^\[(?:ERROR|CRITICAL)\].*?\.(?:cc|h):\d+\] \S*\] (.*)$", log, re.MULTILINE
+    )
     if not errors and "Traceback" in log:
         errors = log.strip().splitlines()[-1:]
     return "; ".join(error.strip(" .!") for error in list(dict.fromkeys(errors))[:2])

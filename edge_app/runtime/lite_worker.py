@@ -61,7 +61,9 @@ class Lite:
     def version(self) -> tuple[str, list[Any]]:
         return self._lite.__version__, []
 
-    def convert(self, source: str, stem: str, shapes: dict[str, list[int]]) -> tuple[None, list[Any]]:
+    def convert(
+        self, source: str, stem: str, shapes: dict[str, list[int]]
+    ) -> tuple[None, list[Any]]:
         """Write `stem`.mindir. Once a process: Lite 2.0's second conversion gives a broken file."""
         converter = self._lite.Converter()
         converter.save_type = self._lite.ModelType.MINDIR
@@ -83,7 +85,9 @@ class Lite:
         # Lite compares only the number of bytes, so a transposed input would pass.
         wanted = list(inputs[0].shape), inputs[0].dtype.name.lower()
         if (list(batch.shape), batch.dtype.name) != wanted:
-            raise ValueError(f"the model takes {wanted[1]} {wanted[0]}, not {batch.dtype} {list(batch.shape)}")
+            raise ValueError(
+                f"the model takes {wanted[1]} {wanted[0]}, not {batch.dtype} {list(batch.shape)}"
+            )
         inputs[0].set_data_from_numpy(batch)
         return None, [output.get_data_to_numpy() for output in model.predict(inputs)]
 

@@ -32,9 +32,13 @@ class Mindir:
     def load_into(self, worker: LiteProcess, threads: int) -> float:
         """Load it, prove that it computes what it should, and give the seconds that one run took."""
         batch, expected = read_reference(self.path.with_suffix(".npz"))
-        worker.call("load", path=str(self.path), threads=threads, timeout_seconds=LOAD_TIMEOUT_SECONDS)
+        worker.call(
+            "load", path=str(self.path), threads=threads, timeout_seconds=LOAD_TIMEOUT_SECONDS
+        )
         started = time.monotonic()
-        _, found = worker.call("predict", batch, path=str(self.path), timeout_seconds=LOAD_TIMEOUT_SECONDS)
+        _, found = worker.call(
+            "predict", batch, path=str(self.path), timeout_seconds=LOAD_TIMEOUT_SECONDS
+        )
         check_agreement(found, expected, CPU_TOLERANCE, "MindSpore Lite and ONNX Runtime")
         return time.monotonic() - started
 

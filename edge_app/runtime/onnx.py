@@ -39,7 +39,9 @@ class OnnxRuntime(Runtime):
             options.add_free_dimension_override_by_name("height", shape[1])
             options.add_free_dimension_override_by_name("width", shape[2])
             try:
-                session = onnxruntime.InferenceSession(self._path, options, ["CPUExecutionProvider"])
+                session = onnxruntime.InferenceSession(
+                    self._path, options, ["CPUExecutionProvider"]
+                )
             except Exception as error:  # Its errors share no base class.
                 raise WatchError(f"ONNX Runtime cannot load {self._path}: {error}") from error
             self._sessions[shape] = session

@@ -13,14 +13,21 @@ from edge_app.sources.base import SourceError
 
 
 @contextmanager
-def capturing(what: str | int, backend: int, *, failure: str, options: dict[int, int] | None = None) -> Iterator[cv2.VideoCapture]:
+def capturing(
+    what: str | int, backend: int, *, failure: str, options: dict[int, int] | None = None
+) -> Iterator[cv2.VideoCapture]:
     """An open capture, or SourceError with the message `failure`."""
     capture = cv2.VideoCapture(what, backend, [n for pair in (options or {}).items() for n in pair])
     try:
         if not capture.isOpened():
             raise SourceError(failure)
-        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
-            raise SourceError(f"Its pictures are over the limit of {MAX_PIXELS // 10**6} megapixels.")
+        if (
+            capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+            > MAX_PIXELS
+        ):
+            raise SourceError(
+                f"Its pictures are over the limit of {MAX_PIXELS // 10**6} megapixels."
+            )
         yield capture
     finally:
         capture.release()

@@ -16,13 +16,17 @@ from edge_app.sources.base import Frame, Source
 
 PORTRAITS = Path(__file__).parent / "portraits"
 SAMPLE_PICTURE = PORTRAITS / "collins.jpg"
-CAPTION = "Composed demo: E. Collins (NASA) and G. Hopper (US Navy), public domain. Masks are drawn on."
+CAPTION = (
+    "Composed demo: E. Collins (NASA) and G. Hopper (US Navy), public domain. Masks are drawn on."
+)
 
 WIDTH, HEIGHT = 960, 540
 ARRIVES_SECONDS, MASKS_SECONDS, ENDS_SECONDS = 1.5, 5.0, 9.0
 
 # In units of half the face's width and of the mask's height, from the bridge of the nose.
-_OUTLINE = np.array([(0, 0), (0.3, 0.08), (0.95, 0.16), (0.98, 0.4), (0.8, 0.72), (0.42, 0.95), (0, 1.02)])
+_OUTLINE = np.array(
+    [(0, 0), (0.3, 0.08), (0.95, 0.16), (0.98, 0.4), (0.8, 0.72), (0.42, 0.95), (0, 1.02)]
+)
 
 
 class Demo(Source):
@@ -32,7 +36,16 @@ class Demo(Source):
         masked = with_mask(bare, (166, 128), (58, 84), (238, 234, 228))
         wall = np.empty((HEIGHT, WIDTH, 3), np.uint8)
         wall[:] = np.linspace((96, 84, 74), (52, 46, 42), HEIGHT)[:, None]
-        cv2.putText(wall, CAPTION, (16, HEIGHT - 18), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (220, 220, 220), 1, cv2.LINE_AA)
+        cv2.putText(
+            wall,
+            CAPTION,
+            (16, HEIGHT - 18),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.5,
+            (220, 220, 220),
+            1,
+            cv2.LINE_AA,
+        )
         for seconds in np.arange(0, ENDS_SECONDS, 1 / self.frames_per_second).tolist():
             picture = wall.copy()
             _paste(picture, first, 110 + 10 * np.sin(seconds))
@@ -46,7 +59,9 @@ def _paste(picture: Picture, portrait: Picture, left: float) -> None:
     area[:] = portrait[:, : area.shape[1]]
 
 
-def with_mask(portrait: Picture, nose: tuple[int, int], size: tuple[int, int], colour: tuple[int, int, int]) -> Picture:
+def with_mask(
+    portrait: Picture, nose: tuple[int, int], size: tuple[int, int], colour: tuple[int, int, int]
+) -> Picture:
     """A copy with a pleated surgical mask. `size` is half the face's width, and the mask's height."""
 
     def pixels(points: object) -> list[np.ndarray]:
@@ -56,8 +71,17 @@ def with_mask(portrait: Picture, nose: tuple[int, int], size: tuple[int, int], c
     crease = tuple(0.85 * level for level in colour)
     for side in (-1, 1):
         for strap in ([(0.93, 0.18), (1.1, -0.08)], [(0.8, 0.7), (1.08, 0.25)]):
-            cv2.polylines(picture, pixels(np.multiply(strap, (side, 1))), False, (235, 235, 235), 1, cv2.LINE_AA)
-    cv2.fillPoly(picture, pixels(np.vstack((_OUTLINE, _OUTLINE[::-1] * (-1, 1)))), colour, cv2.LINE_AA)
+            cv2.polylines(
+                picture,
+                pixels(np.multiply(strap, (side, 1))),
+                False,
+                (235, 235, 235),
+                1,
+                cv2.LINE_AA,
+            )
+    cv2.fillPoly(
+        picture, pixels(np.vstack((_OUTLINE, _OUTLINE[::-1] * (-1, 1)))), colour, cv2.LINE_AA
+    )
     across = np.linspace(-1, 1, 9)
     for depth, reach in ((0.32, 0.88), (0.52, 0.82), (0.72, 0.66)):
         pleat = np.column_stack((across * reach, depth + 0.07 * (1 - across**2)))

@@ -87,7 +87,11 @@ class Feed:
                 self._start_reader()
         if self.error:
             return str(self.error)
-        return "No pictures are coming from the camera." if now - self._frame_at > STALE_SECONDS else ""
+        return (
+            "No pictures are coming from the camera."
+            if now - self._frame_at > STALE_SECONDS
+            else ""
+        )
 
     def close(self) -> None:
         self._stop.set()
@@ -120,7 +124,9 @@ class Feed:
             if self._ended:
                 return
             worked = self.count > count_before
-            retry_seconds = FIRST_RETRY_SECONDS if worked else min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
+            retry_seconds = (
+                FIRST_RETRY_SECONDS if worked else min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
+            )
             self._stop.wait(retry_seconds)
 
     def _read_until_it_ends(self) -> None:
@@ -129,11 +135,15 @@ class Feed:
             for frame in frames:
                 if self._dismissed():
                     return
-                seconds = frame.arrived - self._started_at if frame.seconds is None else frame.seconds
+                seconds = (
+                    frame.arrived - self._started_at if frame.seconds is None else frame.seconds
+                )
                 moving = True
                 if self._sense_motion or self.source.live:
                     small = thumbnail(frame.picture)
-                    moving = not self._sense_motion or bool(frame.path) or motion.update(small, seconds)
+                    moving = (
+                        not self._sense_motion or bool(frame.path) or motion.update(small, seconds)
+                    )
                     self.bad_picture = check.update(small, seconds) if self.source.live else ""
                 if self._pace:
                     self._wait_for(seconds)

@@ -36,7 +36,9 @@ class UsbCamera(Source):
         }
 
     def frames(self) -> Generator[Frame, None, None]:
-        with capturing(*self._locate(), failure=f"Cannot open camera {self.device}. {_BUSY}") as capture:
+        with capturing(
+            *self._locate(), failure=f"Cannot open camera {self.device}. {_BUSY}"
+        ) as capture:
             for setting, value in self._wanted.items():
                 capture.set(setting, value)
             self.frames_per_second = stated_rate(capture, self.frames_per_second)
@@ -46,7 +48,12 @@ class UsbCamera(Source):
                     code = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(4, "little", signed=True)
                     log.info(
                         "Camera %s gives %dx%d %s at %g frames/s.",
-                        *(self.device, *picture.shape[1::-1], code.decode("latin-1"), self.frames_per_second),
+                        *(
+                            self.device,
+                            *picture.shape[1::-1],
+                            code.decode("latin-1"),
+                            self.frames_per_second,
+                        ),
                     )
                     started = True
                 yield Frame(picture)
@@ -59,9 +66,17 @@ class UsbCamera(Source):
             return int(self.device), cv2.CAP_ANY
         node = Path(f"/dev/video{self.device}" if self.device.isdecimal() else self.device)
         if not node.exists():
-            others = sorted(map(str, [*Path("/dev").glob("video*"), *Path("/dev/v4l/by-id").glob("*")]))
-            cure = f"This computer has: {', '.join(others)}." if others else "Plug one in, or try --camera demo."
+            others = sorted(
+                map(str, [*Path("/dev").glob("video*"), *Path("/dev/v4l/by-id").glob("*")])
+            )
+            cure = (
+                f"This computer has: {', '.join(others)}."
+                if others
+                else "Plug one in, or try --camera demo."
+            )
             raise SourceError(f"There is no camera at {node}. {cure}")
         if not os.access(node, os.R_OK | os.W_OK):
-            raise SourceError(f"This user may not open {node}. Add it to the group 'video', and log in again.")
+            raise SourceError(
+                f"This user may not open {node}. Add it to the group 'video', and log in again."
+            )
         return str(node.resolve()), cv2.CAP_V4L2

@@ -8,8 +8,10 @@ from typing import Any
 from edge_app.images import Picture
 from edge_app.runtime.base import Runtime
 from edge_app.spec import ModelSpec
+from edge_app.tasks.classify import Classifier
 from edge_app.tasks.detect import Detector
 
 TASKS: dict[str, Callable[[ModelSpec, Runtime, float], Callable[[Picture], Any]]] = {
     "detect": Detector,
+    "classify": Classifier,
 }

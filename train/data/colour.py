@@ -13,11 +13,15 @@ _LUMA_BGR = np.array([0.114, 0.587, 0.299])
 
 def vary_colour(picture: Picture, random: np.random.Generator, strength: float) -> Picture:
     """Change saturation, white balance, gamma and exposure. A strength of 1 suits cameras."""
-    saturation = 0 if random.random() < 0.04 * strength else 1 + strength * random.uniform(-0.5, 0.4)
+    saturation = (
+        0 if random.random() < 0.04 * strength else 1 + strength * random.uniform(-0.5, 0.4)
+    )
     gains = np.exp(strength * (random.normal(0, 0.06, 3) + random.uniform(-0.5, 0.25)))
     mix = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) * _LUMA_BGR)
     curve = _LEVELS ** np.exp(strength * random.uniform(-0.35, 0.35))
-    return np.asarray(cv2.LUT(cv2.transform(picture, mix), np.rint(curve * 255).astype(np.uint8)), np.uint8)
+    return np.asarray(
+        cv2.LUT(cv2.transform(picture, mix), np.rint(curve * 255).astype(np.uint8)), np.uint8
+    )
 
 
 def degrade(picture: Picture, random: np.random.Generator, chance: float) -> Picture:

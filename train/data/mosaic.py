@@ -17,7 +17,15 @@ from numpy.typing import NDArray
 from edge_app.images import Picture
 from edge_app.labels.records import LabelledImage
 from edge_app.preprocess.cpu import PAD_GREY
-from edge_app.preprocess.geometry import Boxes, Rect, Size, box_sides, clip_boxes, scale_in_use, size_of
+from edge_app.preprocess.geometry import (
+    Boxes,
+    Rect,
+    Size,
+    box_sides,
+    clip_boxes,
+    scale_in_use,
+    size_of,
+)
 from train.data.colour import degrade, vary_colour
 from train.data.pictures import PictureStore
 
@@ -87,14 +95,20 @@ class MosaicSampler:
         """A picture's number, and the box of one of its objects."""
         number = int(np.searchsorted(self._cumulative, random.uniform(0, self._cumulative[-1])))
         rows = self._objects[number]
-        return number, self._images[number].xyxy[rows[random.integers(len(rows))]] if len(rows) else None
+        return number, self._images[number].xyxy[rows[random.integers(len(rows))]] if len(
+            rows
+        ) else None
 
-    def _aim(self, tile: Size, random: np.random.Generator) -> tuple[int, float, NDArray[np.float64]]:
+    def _aim(
+        self, tile: Size, random: np.random.Generator
+    ) -> tuple[int, float, NDArray[np.float64]]:
         """Choose a picture, a scale, and the point of the picture to put at the tile's centre."""
         jitter = (1 + self._settings.scale_jitter) ** random.uniform(-1, 1)
         is_large = min(tile) >= LARGE_TILE_SIDE
         number, box = self._draw(random)
-        if box is None or random.random() < self._settings.background_share / (2 if is_large else 1):
+        if box is None or random.random() < self._settings.background_share / (
+            2 if is_large else 1
+        ):
             # Enlarged background supplies the near misses: hands, cloth and round things.
             scale = self._scales[number] * jitter * random.uniform(1, 2)
             return number, scale, random.random(2) * self._images[number].size
@@ -138,8 +152,12 @@ class MosaicSampler:
         from_stored = linear * np.divide(image.size, size_of(stored))
         # OpenCV counts from the centre of the first pixel, and boxes from its corner.
         matrix = np.column_stack((from_stored, shift + from_stored.sum(axis=1) / 2 - 0.5))
-        picture = np.asarray(cv2.warpAffine(stored, matrix, tile, borderValue=(PAD_GREY,) * 3), np.uint8)
-        picture = degrade(vary_colour(picture, random, settings.colour_jitter), random, settings.degrade)
+        picture = np.asarray(
+            cv2.warpAffine(stored, matrix, tile, borderValue=(PAD_GREY,) * 3), np.uint8
+        )
+        picture = degrade(
+            vary_colour(picture, random, settings.colour_jitter), random, settings.degrade
+        )
 
         # Each box turns as the ellipse inside it would; its corners would make it too loose.
         centres = (image.xyxy[:, :2] + image.xyxy[:, 2:]) / 2 @ linear.T + shift

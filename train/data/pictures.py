@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import hashlib
+import logging
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
 
 import cv2
 import numpy as np
 
 from edge_app.errors import WatchError
-from edge_app.images import Picture, read_image
-from edge_app.labels.records import Report
+from edge_app.images import MAX_PIXELS, Picture, read_image
+from edge_app.labels.records import E, LabelledSet, Report
+from train.recipe import Recipe
 
-
-class HasPath(Protocol):
-    @property
-    def path(self) -> Path: ...
-
-
-T = TypeVar("T", bound=HasPath)
+log = logging.getLogger(__name__)
 
 
 class PictureStore:
@@ -44,7 +40,7 @@ class PictureStore:
             self._kept[path] = picture
         return picture
 
-    def readable(self, items: Sequence[T], report: Report) -> list[T]:
+    def readable(self, items: Sequence[E], report: Report) -> list[E]:
         """Decode everything once, so that a damaged file cannot stop a run hours later."""
         whole = []
         for item in items:
@@ -57,13 +53,30 @@ class PictureStore:
         return whole
 
 
-def hold_out(items: Sequence[T], share: float, seed: int) -> tuple[list[T], list[T]]:
+def split_for_training(
+    data: LabelledSet[E], store: PictureStore, recipe: Recipe
+) -> tuple[list[E], list[E]]:
+    """The readable pictures to train on, and those to validate on."""
+    training = store.readable(data.split("train", None), data.report)
+    held_out = PictureStore(max_side=MAX_PIXELS, cache_gb=0).readable(data.held_out(), data.report)
+    if not held_out:
+        training, held_out = hold_out(training, recipe.val_share, recipe.seed)
+    log.info(
+        "%d pictures to train on and %d to validate on. Classes: %s.",
+        *(len(training), len(held_out), textwrap.shorten(", ".join(data.labels), 100)),
+    )
+    return training, held_out
+
+
+def hold_out(items: Sequence[E], share: float, seed: int) -> tuple[list[E], list[E]]:
     """Split into training and validation, by a hash of each file's name.
 
     Adding pictures later moves few of the others across, and neither does moving the folder.
     """
     if len(items) < 2:
         raise WatchError("Training needs at least two pictures: one to learn and one to check.")
-    ranked = sorted(items, key=lambda i: hashlib.sha256(f"{seed}/{i.path.name!a}".encode()).digest())
+    ranked = sorted(
+        items, key=lambda i: hashlib.sha256(f"{seed}/{i.path.name!a}".encode()).digest()
+    )
     count = min(max(round(len(items) * share), 1), len(items) - 1)
     return ranked[count:], ranked[:count]

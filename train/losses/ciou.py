@@ -10,7 +10,9 @@ _EPSILON = 1e-7
 _ASPECT_SCALE = 4 / math.pi**2
 
 
-def ciou(centre: Tensor, sides: Tensor, true_centre: Tensor, true_sides: Tensor) -> tuple[Tensor, Tensor]:
+def ciou(
+    centre: Tensor, sides: Tensor, true_centre: Tensor, true_sides: Tensor
+) -> tuple[Tensor, Tensor]:
     """CIoU and plain IoU of N pairs of boxes, each given as [N, 2] centres and [N, 2] sides.
 
     Values and gradients stay finite for identical boxes and for boxes with no area.

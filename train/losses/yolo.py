@@ -74,7 +74,9 @@ class Assigner:
             counted.ravel(),
         )
 
-    def _assign(self, sample: Sample) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float32]]:
+    def _assign(
+        self, sample: Sample
+    ) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float32]]:
         """A row is the centre in the cell, the sides and the anchor, all in cells; the class; 1."""
         xyxy, class_id = sample.xyxy[~sample.ignored], sample.class_id[~sample.ignored]
         sides = box_sides(xyxy)
@@ -115,7 +117,13 @@ class YoloLoss(nn.Cell):
     """
 
     def __init__(
-        self, network: nn.Cell, classes: int, *, box_gain: float, class_gain: float, smoothing: float
+        self,
+        network: nn.Cell,
+        classes: int,
+        *,
+        box_gain: float,
+        class_gain: float,
+        smoothing: float,
     ) -> None:
         super().__init__(auto_prefix=False)
         self.network = network
@@ -125,7 +133,9 @@ class YoloLoss(nn.Cell):
         self.class_gain = class_gain
         self.smoothing = smoothing
 
-    def construct(self, pixels: Tensor, slots: Tensor, rows: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
+    def construct(
+        self, pixels: Tensor, slots: Tensor, rows: Tensor, counted: Tensor
+    ) -> tuple[Tensor, Tensor]:
         count = pixels.shape[0]
         levels = [
             raw.reshape(count, raw.shape[1] // self.depth, self.depth, -1)

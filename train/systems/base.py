@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from edge_app.labels.records import Report
 from edge_app.runtime.base import Runtime
+from edge_app.schema import parse
 from edge_app.spec import ModelSpec
-from train.checkpoint import Checkpoint, Weights
+from train.checkpoint import Checkpoint, Weights, put_weights
 from train.recipe import Recipe
 
 Batch = tuple[NDArray[Any], ...]
@@ -26,6 +27,7 @@ class System(ABC, Generic[R]):
     """
 
     recipe_type: ClassVar[type[Recipe]]
+    convolutional: ClassVar[bool] = True
     figure_names: tuple[str, ...]
     """What the objective logs at each step, the loss first."""
     spec: ModelSpec
@@ -41,13 +43,27 @@ class System(ABC, Generic[R]):
     def build_network(recipe: R, spec: ModelSpec) -> nn.Cell:
         """A network with new weights, from uint8 BGR pictures to the outputs that `spec` names."""
 
+    @classmethod
+    def restore(cls, checkpoint: Checkpoint) -> nn.Cell:
+        """The checkpoint's network with its weights, set for inference."""
+        keys = {"data_dir": ".", "output_dir": ".", **checkpoint.recipe}
+        recipe: Any = parse(cls.recipe_type, keys, "checkpoint")
+        network = cls.build_network(recipe, checkpoint.spec)
+        put_weights(network, checkpoint.weights)
+        return network.set_train(False)
+
+    @staticmethod
+    def for_export(checkpoint: Checkpoint) -> Checkpoint:
+        """The form of a checkpoint that runs on the board."""
+        return checkpoint
+
     @abstractmethod
     def objective(self, network: nn.Cell) -> nn.Cell:
         """A cell from a batch to the loss and a vector of figures."""
 
     @abstractmethod
-    def batch(self, random: np.random.Generator, progress: float) -> Batch:
-        """A batch that depends on nothing but the arguments. `progress` runs from 0 to 1."""
+    def batch(self, random: np.random.Generator, number: int) -> Batch:
+        """A batch that depends on nothing but the arguments. Workers share one count of batches."""
 
     @abstractmethod
     def validate(self, runtime: Runtime) -> dict[str, float]:
@@ -58,5 +74,5 @@ class System(ABC, Generic[R]):
         return self.start.weights if self.start else fresh
 
     def rate_scale(self, weight_name: str) -> float:
-        """A factor on one weight's learning rate."""
+        """A factor on one weight's learning rate. At 0 the weight is frozen."""
         return 1.0

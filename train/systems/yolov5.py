@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import fields
 from typing import Annotated, Literal, Optional
 
@@ -21,13 +20,11 @@ from edge_app.spec import InputShapes, ModelSpec
 from edge_app.tasks.detect import Detector
 from train.checkpoint import Checkpoint, Weights
 from train.data.mosaic import Augmentation, MosaicSampler
-from train.data.pictures import PictureStore, hold_out
+from train.data.pictures import PictureStore, split_for_training
 from train.losses.yolo import Assigner, YoloLoss, fit_anchors
 from train.networks.yolov5 import ANCHORS_PER_CELL, STRIDES, YoloV5
 from train.recipe import Commas, Recipe
 from train.systems.base import Batch, System
-
-log = logging.getLogger(__name__)
 
 WIDTH_AND_DEPTH = {
     "yolov5n": (16, 1),
@@ -46,29 +43,41 @@ class YoloV5Recipe(Recipe):
         "yolov5s", description="The size: yolov5n, s, m, l or x."
     )
     channels: Optional[Widths] = Field(
-        None, min_length=5, max_length=5, description="Five backbone widths, in place of the size's."
+        None,
+        min_length=5,
+        max_length=5,
+        description="Five backbone widths, in place of the size's.",
     )
     neck_channels: Optional[Widths] = Field(
-        None, min_length=3, max_length=3, description="Three neck widths; the backbone's last three if unset."
+        None,
+        min_length=3,
+        max_length=3,
+        description="Three neck widths; the backbone's last three if unset.",
     )
     activation: Literal["silu", "relu"] = Field("silu", description="silu, or the faster relu.")
     input_shapes: InputShapes = Field(
         [Size(640, 384), Size(576, 448), Size(512, 512), Size(448, 576), Size(384, 640)],
         description="The widths and heights that the bundle offers.",
     )
-    eval_shape: Optional[PositiveInt] = Field(None, description="One square input, in place of input_shapes.")
+    eval_shape: Optional[PositiveInt] = Field(
+        None, description="One square input, in place of input_shapes."
+    )
     nms_iou: Fraction = Field(0.45, description="Boxes that overlap more are one object.")
     rename: dict[str, Optional[str]] = Field(
         {}, description="Such as {with_mask: mask, other: null}: one name merges, and null drops."
     )
     crop_size: int = Field(384, ge=64, multiple_of=32, description="The side of a training sample.")
     mosaic: Fraction = Field(0.85, description="The share of samples that are cut into tiles.")
-    scale_jitter: NonNegativeFloat = Field(0.5, description="Scale varies by up to 1 + this, either way.")
+    scale_jitter: NonNegativeFloat = Field(
+        0.5, description="Scale varies by up to 1 + this, either way."
+    )
     rotate_degrees: NonNegativeFloat = Field(15, description="The largest turn.")
     flip: bool = Field(True, description="Mirror half of the tiles.")
     colour_jitter: NonNegativeFloat = Field(1, description="How far colour and exposure vary.")
     degrade: Fraction = Field(0.1, description="The share of tiles that get blur, and noise.")
-    background_share: Fraction = Field(0.12, description="The share of tiles not aimed at an object.")
+    background_share: Fraction = Field(
+        0.12, description="The share of tiles not aimed at an object."
+    )
     box_gain: NonNegativeFloat = Field(2.5, description="The box loss, relative to objectness.")
     class_gain: NonNegativeFloat = Field(0.6, description="The class loss, relative to objectness.")
 
@@ -86,27 +95,29 @@ class YoloV5System(System[YoloV5Recipe]):
         data = read_labelled(recipe.data_dir, rename=recipe.rename)
         self.report = data.report
         store = PictureStore(round(max(map(max, recipe.shapes)) * 1.5), recipe.cache_gb)
-        self._training = store.readable(data.split("train", None), self.report)
-        self._held_out = PictureStore(32, 0).readable(data.held_out(), self.report)
-        if not self._held_out:
-            self._training, self._held_out = hold_out(self._training, recipe.val_share, recipe.seed)
+        self._training, self._held_out = split_for_training(data, store, recipe)
         if all(image.ignored.all() for image in self._training):
-            raise WatchError(f"{recipe.data_dir} has no boxes to train on outside its validation split.")
+            raise WatchError(
+                f"{recipe.data_dir} has no boxes to train on outside its validation split."
+            )
         self.training_pictures = len(self._training)
-        log.info(
-            "%d pictures to train on and %d to validate on. Classes: %s.",
-            *(len(self._training), len(self._held_out), ", ".join(data.labels)),
-        )
 
         anchors = start.spec.output.anchors if start else self._fitted_anchors()
         keys = {
             "task": "detect",
             "labels": data.labels,
             "input": {"shapes": recipe.shapes},
-            "output": {"form": "yolov5", "strides": STRIDES, "anchors": anchors, "nms_iou": recipe.nms_iou},
+            "output": {
+                "form": "yolov5",
+                "strides": STRIDES,
+                "anchors": anchors,
+                "nms_iou": recipe.nms_iou,
+            },
         }
         self.spec = parse(ModelSpec, {**keys, **recipe.bundle_keys()}, "recipe")
-        settings = Augmentation(**{key.name: getattr(recipe, key.name) for key in fields(Augmentation)})
+        settings = Augmentation(
+            **{key.name: getattr(recipe, key.name) for key in fields(Augmentation)}
+        )
         self._sampler = MosaicSampler(self._training, store, recipe.shapes, settings)
         self._assigner = Assigner(self.spec.output, recipe.crop_size)
 
@@ -160,11 +171,13 @@ class YoloV5System(System[YoloV5Recipe]):
             smoothing=self.recipe.smoothing,
         )
 
-    def batch(self, random: np.random.Generator, progress: float) -> Batch:
+    def batch(self, random: np.random.Generator, number: int) -> Batch:
         samples = [self._sampler.sample(random) for _ in range(self.recipe.per_batch_size)]
         return (np.stack([sample.picture for sample in samples]), *self._assigner(samples))
 
     def validate(self, runtime: Runtime) -> dict[str, float]:
         detect = Detector(self.spec, runtime, EVAL_MIN_SCORE)
         found = [detect(read_image(image.path)) for image in self._held_out]
-        return score_detections(self._held_out, found, self.spec.labels, self.spec.min_score).figures
+        return score_detections(
+            self._held_out, found, self.spec.labels, self.spec.min_score
+        ).figures

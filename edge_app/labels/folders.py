@@ -1,0 +1,41 @@
+"""Pictures for a classifier: a folder for each class, perhaps under train/ and val/."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_app.errors import WatchError
+from edge_app.images import is_image, list_files
+from edge_app.labels.records import SPLIT_WORDS, LabelledSet, Report
+
+
+@dataclass(frozen=True)
+class ClassedImage:
+    path: Path
+    class_id: int
+    split: str | None
+
+
+def read_class_folders(root: Path) -> LabelledSet[ClassedImage]:
+    """Classes are numbered in the order of their names. Letter case does not tell them apart."""
+    if not root.is_dir():
+        raise WatchError(f"There is no data folder {root}.")
+    report = Report()
+    found = []
+    spellings: dict[str, str] = {}
+    for path in filter(is_image, list_files(root)):
+        folders = path.parent.relative_to(root).parts
+        # With nothing below it, a folder called "train" is a class like any other.
+        split = SPLIT_WORDS.get(folders[0].lower()) if len(folders) > 1 else None
+        if folders:
+            label = folders[1 if split else 0]
+            spellings.setdefault(label.casefold(), label)
+            found.append((path, label.casefold(), split))
+        else:
+            report.note("Left out pictures that are in no class's folder", path)
+    if not found:
+        raise WatchError(f"{root} must hold a folder of pictures for each class.")
+    numbers = {key: number for number, key in enumerate(sorted(spellings))}
+    images = [ClassedImage(path, numbers[key], split) for path, key, split in found]
+    return LabelledSet([spellings[key] for key in numbers], images, report)

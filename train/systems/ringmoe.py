@@ -1,0 +1,312 @@
+"""The RingMoE scene classifier, dense or with experts, on a folder for each class."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import fields, replace
+from typing import Annotated, Literal, Optional
+
+import numpy as np
+from mindspore import nn
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from edge_app.errors import WatchError
+from edge_app.images import Picture, read_image
+from edge_app.labels.folders import read_class_folders
+from edge_app.preprocess.cpu import place
+from edge_app.preprocess.geometry import Size, centre_crop, size_of
+from edge_app.runtime.base import Runtime
+from edge_app.schema import Fraction, parse
+from edge_app.spec import ModelSpec
+from edge_app.tasks.classify import Classifier
+from train.checkpoint import Checkpoint, Weights, load_trained
+from train.data.colour import vary_colour
+from train.data.pictures import PictureStore, split_for_training
+from train.losses.classify import SceneLoss
+from train.networks.adapters import is_adapter, merge_lora
+from train.networks.experts import grow_experts
+from train.networks.swin import PATCH, Swin, SwinShape
+from train.networks.swin_hub import load_hub_weights
+from train.recipe import Commas, Recipe
+from train.systems.base import Batch, System
+
+SIZES = {
+    "tiny": (96, [2, 2, 6, 2]),
+    "small": (96, [2, 2, 18, 2]),
+    "base": (128, [2, 2, 18, 2]),
+    "large": (192, [2, 2, 18, 2]),
+    "huge": (352, [2, 2, 18, 2]),
+    "giant": (448, [2, 2, 18, 2]),
+}
+GROUP_NAMES = ("specialised", "cross")
+ROUTER_NOISE = 0.1
+"""Without it the cross group, which starts as a copy of the other, would stay one for ever."""
+
+
+class RingMoeRecipe(Recipe):
+    ARCHITECTURE = (
+        *("swin_size", "embed_dim", "depths", "head_dim", "image_size", "window"),
+        *("norm", "attention", "norm_epsilon"),
+    )
+    ADDITIONS = ("expert_groups", "expert_num", "expert_from_block", "convpass", "convpass_width")
+
+    swin_size: Literal["tiny", "small", "base", "large", "huge", "giant"] = Field(
+        "tiny", description="tiny, small, base, large, huge or giant."
+    )
+    embed_dim: Optional[PositiveInt] = Field(
+        None, description="The first stage's channels, in place of the size's."
+    )
+    depths: Optional[Annotated[list[PositiveInt], Commas]] = Field(
+        None,
+        min_length=1,
+        max_length=4,
+        description="Blocks in each of up to four stages, in place of the size's.",
+    )
+    head_dim: PositiveInt = Field(32, description="Channels in each attention head.")
+    image_size: int = Field(224, gt=0, multiple_of=32, description="The side of the input.")
+    window: int = Field(7, ge=2, description="The side of an attention window, in tokens.")
+    norm: Literal["pre", "post"] = Field(
+        "post", description="pre (Swin V1), or post (V2 and RingMoE)."
+    )
+    attention: Literal["dot", "cosine"] = Field(
+        "dot", description="dot (V1 and RingMoE), or cosine (V2)."
+    )
+    norm_epsilon: PositiveFloat = Field(
+        1e-5, description="Added to the variance in each LayerNorm."
+    )
+    pretrained_backbone: Optional[str] = Field(
+        None,
+        description="A Swin on Hugging Face, or its folder; used if there is no pretrained_checkpoint.",
+    )
+    frozen_blocks: NonNegativeInt = Field(
+        0, description="How many of the first blocks stay as they are."
+    )
+    layer_decay: Fraction = Field(
+        0.9, description="Each block learns at this share of the next one's rate."
+    )
+    head_rate_scale: PositiveFloat = Field(
+        10, description="The head learns this many times faster."
+    )
+
+    expert_groups: int = Field(
+        0, ge=0, le=2, description="0 is dense; 1 adds specialised experts; 2, cross ones too."
+    )
+    expert_num: int = Field(4, ge=2, description="Experts in each group.")
+    expert_from_block: NonNegativeInt = Field(
+        0, description="The first block that has experts, counted from 0."
+    )
+    aux_loss_factor: NonNegativeFloat = Field(
+        0.001, description="The weight of the load-balance loss."
+    )
+    teacher: Optional[str] = Field(
+        None, description="The checkpoint to distil; pretrained_checkpoint if unset."
+    )
+    kl_loss_ratio: Fraction = Field(
+        0, description="The teacher's share of the loss; the labels have the rest."
+    )
+    temperature: PositiveFloat = Field(0.6, description="Divides the logits for distillation.")
+    convpass: bool = Field(False, description="Add Convpass, and train only it and the head.")
+    convpass_width: PositiveInt = Field(8, description="Its channels.")
+    peft: bool = Field(False, description="Add LoRA to attention, and train only it and the head.")
+    lora_rank: PositiveInt = Field(8, description="Its rank.")
+
+    crop_share: float = Field(
+        0.9, ge=0.6, le=1, description="The share of the shorter side that is looked at."
+    )
+    quarter_turns: bool = Field(
+        True, description="Turn pictures; right for aerial views, which have no up."
+    )
+    colour_jitter: NonNegativeFloat = Field(0.3, description="How far colour and exposure vary.")
+
+    @property
+    def shape(self) -> SwinShape:
+        keys = {key.name: getattr(self, key.name) for key in fields(SwinShape)}
+        embed_dim, depths = SIZES[self.swin_size]
+        return replace(
+            SwinShape(**keys),
+            embed_dim=self.embed_dim or embed_dim,
+            depths=self.depths or depths,
+            lora_rank=self.lora_rank if self.peft else 0,
+            convpass_width=self.convpass_width if self.convpass else 0,
+        )
+
+    @model_validator(mode="after")
+    def _check_fit(self) -> RingMoeRecipe:
+        shape = self.shape
+        for grid in (self.image_size // PATCH >> stage for stage in range(len(shape.depths))):
+            if grid > self.window and grid % self.window:
+                raise ValueError(
+                    f"a window of {self.window} does not tile the {grid}x{grid} grid of image_size {self.image_size}"
+                )
+        if shape.embed_dim % self.head_dim:
+            raise ValueError("embed_dim must be a multiple of head_dim")
+        if self.expert_groups and self.expert_from_block >= sum(shape.depths):
+            raise ValueError("expert_from_block is past the last block")
+        if self.kl_loss_ratio and not (self.teacher or self.pretrained_checkpoint):
+            raise ValueError("distillation needs --teacher or --pretrained_checkpoint")
+        if self.teacher and not self.kl_loss_ratio:
+            raise ValueError("a teacher needs a kl_loss_ratio above 0")
+        return self
+
+
+class RingMoeSystem(System[RingMoeRecipe]):
+    recipe_type = RingMoeRecipe
+    convolutional = False
+
+    def __init__(self, recipe: RingMoeRecipe, start: Checkpoint | None) -> None:
+        super().__init__(recipe, start)
+        data = read_class_folders(recipe.data_dir)
+        if len(data.labels) < 2:
+            raise WatchError(
+                f"{recipe.data_dir} must hold a folder for each of two or more classes."
+            )
+        self.report = data.report
+        self._store = PictureStore(4 * recipe.image_size, recipe.cache_gb)
+        training, self._held_out = split_for_training(data, self._store, recipe)
+        self.training_pictures = len(training)
+        self._by_class = [[i for i in training if i.class_id == n] for n in range(len(data.labels))]
+        for label, images in zip(data.labels, self._by_class):
+            if not images:
+                raise WatchError(f"The class '{label}' has no pictures to train on.")
+
+        keys = {
+            "task": "classify",
+            "labels": data.labels,
+            "input": {"shapes": [(recipe.image_size,) * 2], "crop_share": recipe.crop_share},
+            "output": {"form": "logits"},
+            "per_second": 1,
+        }
+        self.spec = parse(ModelSpec, {**keys, **recipe.bundle_keys()}, "recipe")
+        loads = [
+            f"load_{group}_{n}"
+            for group in GROUP_NAMES[: recipe.expert_groups]
+            for n in range(recipe.expert_num)
+        ]
+        self.figure_names = ("loss", "classification", "distillation", "balance", *loads)
+
+    @staticmethod
+    def build_network(recipe: RingMoeRecipe, spec: ModelSpec) -> nn.Cell:
+        return Swin(len(spec.labels), recipe.shape)
+
+    @staticmethod
+    def for_export(checkpoint: Checkpoint) -> Checkpoint:
+        if checkpoint.recipe.get("expert_groups"):
+            raise WatchError(
+                "This checkpoint has experts, and only the dense form runs on the board. Distil it "
+                "into one: python -m train scene-student --teacher=THIS.ckpt --data_dir=FOLDER"
+            )
+        return replace(
+            checkpoint,
+            weights=merge_lora(checkpoint.weights),
+            recipe={**checkpoint.recipe, "peft": False},
+        )
+
+    def first_weights(self, fresh: Weights) -> Weights:
+        recipe = self.recipe
+        if self.start:
+            weights = merge_lora(self.start.weights)
+            if any(name not in fresh for name in weights if is_adapter(name)):
+                raise WatchError(f"{recipe.pretrained_checkpoint} has Convpass. Add --convpass.")
+            weights.update(self._head_for_labels(self.start, fresh))
+        elif recipe.pretrained_backbone:
+            weights = load_hub_weights(recipe.pretrained_backbone, fresh, list(recipe.shape.depths))
+            weights = {name: array for name, array in weights.items() if ".groups." not in name}
+        elif recipe.convpass or recipe.peft:
+            raise WatchError(
+                "convpass and peft adapt a trained model. Give --pretrained_checkpoint."
+            )
+        else:
+            weights = {name: array for name, array in fresh.items() if ".groups." not in name}
+        return {**fresh, **grow_experts(weights, fresh)}
+
+    def _head_for_labels(self, start: Checkpoint, fresh: Weights) -> Weights:
+        head = {name: fresh[name] for name in ("head.weight", "head.bias")}
+        for number, label in enumerate(self.spec.labels):
+            for name in head if label in start.spec.labels else ():
+                head[name][number] = start.weights[name][start.spec.labels.index(label)]
+        return head
+
+    def rate_scale(self, weight_name: str) -> float:
+        recipe, depths = self.recipe, self.recipe.shape.depths
+        if weight_name.startswith("head"):
+            return recipe.head_rate_scale
+        block = 0
+        if place := re.match(r"(blocks|merges)\.(\d+)", weight_name):
+            block = int(place[2]) if place[1] == "blocks" else sum(depths[: int(place[2]) + 1])
+        if block < recipe.frozen_blocks:
+            return 0.0
+        if recipe.convpass or recipe.peft:
+            return float(is_adapter(weight_name))
+        return recipe.layer_decay ** (sum(depths) - 1 - block)
+
+    def objective(self, network: nn.Cell) -> nn.Cell:
+        recipe, teacher = self.recipe, None
+        if recipe.kl_loss_ratio:
+            source = str(recipe.teacher or recipe.pretrained_checkpoint)
+            taught = load_trained(source)
+            if (taught.spec.labels, taught.spec.input.shapes) != (
+                self.spec.labels,
+                self.spec.input.shapes,
+            ):
+                raise WatchError(f"The teacher {source} has other classes, or another image_size.")
+            teacher = self.restore(taught)
+            teacher.update_parameters_name("teacher.")
+            for weight in teacher.get_parameters():
+                weight.requires_grad = False
+        return SceneLoss(
+            network,
+            teacher,
+            kl_ratio=recipe.kl_loss_ratio,
+            temperature=recipe.temperature,
+            balance_factor=recipe.aux_loss_factor,
+        )
+
+    def batch(self, random: np.random.Generator, number: int) -> Batch:
+        """Classes take turns, and so do the pictures within each, so every class counts the same."""
+        recipe, count = self.recipe, len(self._by_class)
+        pictures, classes = [], []
+        for sample in range(number * recipe.per_batch_size, (number + 1) * recipe.per_batch_size):
+            class_id = self._in_turn(sample, count, count)
+            images = self._by_class[class_id]
+            image = images[self._in_turn(sample // count, len(images), class_id)]
+            pictures.append(self._vary(self._store[image.path], random))
+            classes.append(class_id)
+        wanted = (
+            np.eye(count, dtype=np.float32)[classes] * (1 - recipe.smoothing)
+            + recipe.smoothing / count
+        )
+        noise = random.normal(0, ROUTER_NOISE, (max(recipe.expert_groups, 1), recipe.expert_num))
+        return np.stack(pictures), wanted, noise.astype(np.float32)
+
+    def _in_turn(self, turn: int, count: int, deck: int) -> int:
+        """The card at this turn, from a deck of `count` that is shuffled for each round."""
+        order = np.random.default_rng((self.recipe.seed, deck, turn // count)).permutation(count)
+        return int(order[turn % count])
+
+    def _vary(self, picture: Picture, random: np.random.Generator) -> Picture:
+        recipe, source = self.recipe, size_of(picture)
+        share = min(recipe.crop_share * random.uniform(0.8, 1.12), 1)
+        centred = centre_crop(source, Size(recipe.image_size, recipe.image_size), share)
+        left, top = (
+            int(random.integers(room + 1)) for room in np.subtract(source, centred.crop[2:])
+        )
+        picture = place(
+            picture, replace(centred, crop=centred.crop._replace(left=left, top=top)), smooth=True
+        )
+        picture = picture[:, ::-1] if random.random() < 0.5 else picture
+        picture = np.rot90(picture, int(random.integers(4))) if recipe.quarter_turns else picture
+        return vary_colour(np.ascontiguousarray(picture), random, recipe.colour_jitter)
+
+    def validate(self, runtime: Runtime) -> dict[str, float]:
+        classify = Classifier(self.spec, runtime)
+        hits = [
+            classify(read_image(image.path)).argmax() == image.class_id for image in self._held_out
+        ]
+        return {"accuracy": round(float(np.mean(hits)), 4)}
