@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import logging
 import math
 import time
 from collections import deque
@@ -14,11 +15,14 @@ from typing import Any
 from edge_app.alerts.judge import Judge
 from edge_app.alerts.rules import Rule
 from edge_app.errors import WatchError
+from edge_app.images import PictureError
 from edge_app.messages import CameraStatus, Event, Result, State
 from edge_app.model import Model
 from edge_app.preprocess.geometry import size_of
 from edge_app.sources.base import Frame
 from edge_app.sources.feed import Arrival, Feed
+
+log = logging.getLogger(__name__)
 
 MAX_PENDING_FRAMES = 12
 FULL_LOOK_SECONDS = 1.0
@@ -94,7 +98,12 @@ class Camera:
             self._progress_at = time.monotonic()
             late = [name for name, job in self._asides.items() if job.done()]
             jobs = {**pending.jobs, **{name: self._asides.pop(name) for name in late}}
-            yield pending.arrival.frame, *self._conclude(pending.arrival, self._findings(jobs))
+            try:
+                findings = self._findings(jobs)
+            except PictureError as error:  # A JPEG that was left for DVPP is decoded only now.
+                log.warning("Skipped: %s", error)
+                continue
+            yield pending.arrival.frame, *self._conclude(pending.arrival, findings)
 
     def status(self) -> CameraStatus:
         """How things stand. A camera that is not being looked through has no alerts."""
@@ -123,7 +132,11 @@ class Camera:
                 findings[name] = job.result()
                 self._model_faults.pop(name, None)
             except WatchError as error:
-                if not self.feed.source.live or not self._finish_times:
+                if (
+                    isinstance(error, PictureError)
+                    or not self.feed.source.live
+                    or not self._finish_times
+                ):
                     raise
                 self._model_faults[name] = str(error)
                 self._judge.forget_model(name)
@@ -144,7 +157,7 @@ class Camera:
             frames_per_second=(len(self._finish_times) - 1)
             / max(now - self._finish_times[0], 1e-6),
         )
-        offences = self._judge.update(findings, size_of(frame.picture), result, clock.time())
+        offences = self._judge.update(findings, size_of(frame.content), result, clock.time())
         return result, [
             Event(rule, str(subject.label), subject.score, subject.box, clock, result, frame)
             for rule, subject in offences

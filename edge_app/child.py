@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
@@ -69,10 +70,16 @@ class Child:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def call(
         self, method: str, *arrays: NDArray[Any], timeout_seconds: float, **options: Any
     ) -> tuple[Any, list[NDArray[Any]]]:
         """Run one of the helper's methods, and give its value and copies of its arrays."""
+        if self._link.closed:
+            raise ChildError("was closed", "")
         request = {"method": method, "options": options, "arrays": put_arrays(self._memory, arrays)}
         try:
             self._link.send_bytes(json.dumps(request).encode())
@@ -98,7 +105,8 @@ class Child:
         self.kill()
         self._link.close()
         self._log.close()
-        self._memory.close()
+        with suppress(BufferError):  # Another thread is still copying; it is freed afterwards.
+            self._memory.close()
         os.close(self._lifeline)
 
     def _how_it_ended(self) -> str:
@@ -113,6 +121,8 @@ class Child:
         )
 
     def _tail(self) -> str:
+        if self._log.closed:
+            return ""
         size = os.fstat(self._log.fileno()).st_size
         return os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(size - LOG_TAIL_BYTES, 0)).decode(
             errors="replace"

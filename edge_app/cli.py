@@ -78,6 +78,11 @@ def _watch_flags(parser: Parser) -> None:
         metavar="FILE",
         help="an annotated video, picture or folder of pictures",
     )
+    add(
+        "--web",
+        metavar="[HOST:]PORT",
+        help="serve the live page; on 127.0.0.1 unless HOST is given",
+    )
     add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each frame analysed")
     add("--min-score", type=_fraction, metavar="X", help="the lowest score kept in results")
     add("--every-frame", action="store_true", help="no dropped frames, motion gating or rate limit")
@@ -119,6 +124,8 @@ def _eval_flags(parser: Parser) -> None:
         metavar="FILE",
         help="a classifier's confusion matrix; default: confusion.png",
     )
+    add("--preset", metavar="NAME", help="the form of a MINDIR file that has no model.yaml")
+    add("--device-id", type=int, metavar="N", help="which NPU; default: 0")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
 
 
@@ -142,6 +149,37 @@ def _bench_flags(parser: Parser) -> None:
     )
 
 
+def _events_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add(
+        "--config", type=Path, metavar="FILE", help="read the history that this configuration keeps"
+    )
+    add("--folder", type=Path, metavar="DIR", help="or the history in this folder")
+    for key in ("camera", "rule", "label"):
+        add(f"--{key}", metavar="NAME", help=f"only this {key}")
+    add("--since", metavar="TIME", help="such as 2027-01-31 or 2027-01-31T08:00")
+    add("--until", metavar="TIME", help="before this time")
+    add("--limit", metavar="N", help="the newest N; default: 50 in a table, otherwise all")
+    add("--format", choices=("table", "csv", "json"), help="default: table")
+    add("--counts", action="store_true", help="the hourly counts, in place of the events")
+    add("--snapshots", type=Path, metavar="DIR", help="also save the events' snapshots here")
+
+
+def _doctor_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="also check this configuration")
+    add("--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask")
+    _engine_flags(parser)
+    add("--gpio", action="append", metavar="PIN", help="turn this pin on three times")
+    add("--json", action="store_true", help="a report to send with a question")
+
+
+def _service_flags(parser: Parser) -> None:
+    parser.add_argument("step", choices=("prepare", "grant-pins", "pins-off"))
+    parser.add_argument("--config", type=Path, metavar="FILE", required=True)
+    parser.add_argument("--user", default="aipro-watch", help="who is granted the pins")
+
+
 def _install_flags(parser: Parser) -> None:
     parser.add_argument(
         "--wheel", type=Path, metavar="FILE", help="the vendor's wheel, in place of the index's"
@@ -153,6 +191,13 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "eval": ("evaluate", _eval_flags, "Scores a model on labelled pictures."),
     "map": ("map", _map_flags, "Classifies a large picture tile by tile, into a coloured map."),
     "bench": ("bench", _bench_flags, "Times the camera loop and each of its stages."),
+    "doctor": (
+        "doctor",
+        _doctor_flags,
+        "Checks this computer, and gives the cure for each failure.",
+    ),
+    "events": ("events", _events_flags, "Lists and exports the event history."),
+    "service": ("service", _service_flags, "Steps that the systemd unit and push.sh run."),
     "install-lite": ("install_lite", _install_flags, "Installs MindSpore Lite."),
 }
 """Each command's module in `commands`, its flags and its summary."""

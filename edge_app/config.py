@@ -2,25 +2,53 @@
 
 from __future__ import annotations
 
+import ipaddress
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Optional
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from edge_app.alerts.rules import Rule
 from edge_app.schema import Fraction, Settings, as_list, parse, read_yaml
 from edge_app.sources.stream import without_secrets
 
+PASSWORD_VARIABLE = "AIPRO_WATCH_WEB_PASSWORD"
+MIN_PASSWORD_LENGTH = 8
+
+
+def _short_for(key: str) -> BeforeValidator:
+    """Let a bare value stand for a map with just `key`."""
+    return BeforeValidator(lambda given: _expand(key, given))
+
 
 def _each_short_for(key: str) -> BeforeValidator:
-    """Accept one item or a list, where a bare value stands for a map with just `key`."""
+    """The same, for a list or for one item."""
+    return BeforeValidator(
+        lambda given: [] if given is None else [_expand(key, item) for item in as_list(given)]
+    )
 
-    def expand(given: object) -> list[object]:
-        items = [] if given is None else as_list(given)
-        return [item if isinstance(item, (dict, Settings)) else {key: item} for item in items]
 
-    return BeforeValidator(expand)
+def _expand(key: str, given: object) -> object:
+    return given if given is None or isinstance(given, (dict, Settings)) else {key: given}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 class CameraSettings(Settings):
@@ -51,12 +79,116 @@ class ModelSettings(Settings):
     )
 
 
+class AscendSettings(Settings):
+    device_id: NonNegativeInt = Field(0, description="Which NPU.")
+    precision_mode: Literal[
+        "enforce_fp16", "preferred_optimal", "preferred_fp32", "enforce_fp32", "enforce_origin"
+    ] = Field("enforce_fp16", description="Lite's setting of that name.")
+    provider: Literal["", "ge"] = Field(
+        "", description="ge runs the model through CANN's graph engine."
+    )
+
+
 class PinSettings(Settings):
-    pin: str = Field(description="The physical number on the header.")
+    pin: str = Field(description="A physical header pin, gpiochipN:LINE, or sysfs:NUMBER.")
     name: str = Field("gpio", description="What a rule's outputs call it.")
+    mode: Literal["steady", "blink", "beep", "healthy"] = Field(
+        "steady",
+        description="steady or blink during an alert; beep for each event; healthy while watching.",
+    )
+    pulse_seconds: PositiveFloat = Field(0.25, description="The length of a beep or a blink.")
     active_high: bool = Field(
         True, description="False for a relay or buzzer that a low level turns on."
     )
+
+
+class WebSettings(Settings):
+    listen: str = Field(
+        "8080", description="[HOST:]PORT. The host is 127.0.0.1 unless it is given."
+    )
+    password: Optional[str] = Field(
+        default_factory=lambda: os.environ.get(PASSWORD_VARIABLE) or None,
+        validate_default=True,
+        min_length=MIN_PASSWORD_LENGTH,
+        repr=False,
+        description="Needed on any address but loopback.",
+    )
+
+    @property
+    def host(self) -> str:
+        return self.listen.rpartition(":")[0].strip("[]") or "127.0.0.1"
+
+    @property
+    def port(self) -> int:
+        return int(self.listen.rpartition(":")[2])
+
+    @model_validator(mode="after")
+    def _check(self) -> WebSettings:
+        if not re.fullmatch(r"(\S*:)?[0-9]{1,5}", self.listen) or self.port > 65535:
+            raise ValueError(f"'{self.listen}' is not of the form [HOST:]PORT")
+        if not self.password and not is_loopback(self.host):
+            raise ValueError(
+                f"others can reach {self.host}, so it needs a password. Set {PASSWORD_VARIABLE}, "
+                "or 'password' under 'web'."
+            )
+        return self
+
+
+class EventSettings(Settings):
+    enabled: bool = Field(True, description="False keeps no history.")
+    folder: Optional[Path] = Field(None, description="Where events.sqlite is.")
+    snapshots: Literal["pixelated", "plain", "none"] = Field(
+        "pixelated", description="The picture kept with each event."
+    )
+    keep_days: PositiveFloat = Field(30, description="Older events are deleted.")
+    max_megabytes: PositiveFloat = Field(
+        500, description="Beyond this the oldest events are deleted."
+    )
+    min_free_megabytes: NonNegativeFloat = Field(
+        200, description="With less free, snapshots make way."
+    )
+
+
+Topic = Annotated[str, Field(pattern=r"^[^#+\x00$][^#+\x00]*$")]
+
+
+class MqttSettings(Settings):
+    host: str = Field(
+        pattern=r"^[^\s/@:]+$|^[0-9a-fA-F:]+$",
+        description="The broker's name or address, without a port.",
+    )
+    port: Optional[int] = Field(None, gt=0, lt=65536, description="1883, or 8883 with TLS.")
+    username: Optional[str] = Field(None, description="The login.")
+    password: Optional[str] = Field(None, repr=False, description="Its password.")
+    tls: bool = Field(False, description="Encrypt, and check the broker's certificate.")
+    ca_file: Optional[Path] = Field(
+        None, description="The authority to trust, in place of the system's."
+    )
+    certificate_file: Optional[Path] = Field(None, description="A client certificate.")
+    key_file: Optional[Path] = Field(None, description="Its key.")
+    prefix: Topic = Field("aipro-watch", description="The first level of every topic.")
+    node: Optional[str] = Field(None, description="The second level; the host name if unset.")
+    discovery_prefix: Optional[Topic] = Field(
+        "homeassistant", description="Home Assistant's; null for no discovery."
+    )
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls or self.ca_file or self.certificate_file)
+
+
+class WebhookSettings(Settings):
+    url: str = Field(repr=False, description="Each event is posted here, as JSON.")
+    headers: dict[str, str] = Field({}, repr=False, description="Such as Authorization.")
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[^\s/?#]+[!-~]*", url):
+            raise ValueError(
+                "it must be an http:// or https:// address, with any spaces percent-encoded"
+            )
+        return url
 
 
 class Config(Settings):
@@ -64,7 +196,9 @@ class Config(Settings):
         [], description="The sources."
     )
     model: Annotated[list[ModelSettings], _each_short_for("bundle")] = Field(
-        [ModelSettings(bundle="mask")], min_length=1, description="The models."
+        default_factory=lambda: [ModelSettings(bundle="mask")],
+        min_length=1,
+        description="The models.",
     )
     runtime: Literal["auto", "ascend", "lite-cpu", "onnx"] = Field(
         "auto", description="What runs the models."
@@ -72,6 +206,7 @@ class Config(Settings):
     preprocess: Literal["auto", "dvpp", "cpu"] = Field(
         "auto", description="What decodes and resizes."
     )
+    ascend: AscendSettings = Field(default_factory=AscendSettings, description="The NPU.")
     min_score: Optional[Fraction] = Field(None, description="The lowest score kept in results.")
     every_frame: bool = Field(False, description="No dropped frames, motion gating or rate limit.")
     motion: Optional[bool] = Field(
@@ -90,10 +225,39 @@ class Config(Settings):
     results: Optional[Path] = Field(
         None, description="JSON Lines, one for each frame analysed; - is standard output."
     )
+    web: Annotated[Optional[WebSettings], _short_for("listen")] = Field(
+        None, description="The page and the API."
+    )
+    events: Annotated[Optional[EventSettings], _short_for("enabled")] = Field(
+        None, description="The history; kept for live cameras if unset."
+    )
+    mqtt: Annotated[Optional[MqttSettings], _short_for("host")] = Field(
+        None, description="The broker."
+    )
+    webhook: Annotated[Optional[WebhookSettings], _short_for("url")] = Field(
+        None, description="The webhook."
+    )
+
+
+def service_config() -> Path | None:
+    """On a board, the service's configuration, which `doctor` and `events` take by default."""
+    named = os.environ.get("AIPRO_WATCH_CONFIG")
+    return Path(named) if named else None
 
 
 def load_config(path: Path | None, flags: Mapping[str, Any]) -> Config:
-    """The file's settings, with `flags` on top."""
-    written = read_yaml(path) if path else {}
-    parse(Config, written, path)
-    return parse(Config, {**written, **flags}, "command line")
+    """The file's settings, with `flags` on top. A bundle may be named from the file's folder."""
+    keys = read_yaml(path) if path else {}
+    if "web" in flags and isinstance(keys.get("web"), dict):
+        flags = {**flags, "web": {**keys["web"], "listen": flags["web"]}}
+    written = parse(Config, {key: value for key, value in keys.items() if key not in flags}, path)
+    if path:
+        beside = {
+            m.bundle: str(path.parent / m.bundle)
+            for m in written.model
+            if (path.parent / m.bundle).exists()
+        }
+        keys["model"] = [
+            m.model_copy(update={"bundle": beside.get(m.bundle, m.bundle)}) for m in written.model
+        ]
+    return parse(Config, {**keys, **flags}, "command line")

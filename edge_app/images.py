@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO, Union
 
 import cv2
 import numpy as np
@@ -19,6 +23,54 @@ Picture = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 MAX_PIXELS = 80_000_000
+
+
+class PictureError(WatchError):
+    """One picture cannot be read. Those after it may be fine."""
+
+
+@dataclass
+class Jpeg:
+    """A plain, upright JPEG that is left for DVPP to decode. The CPU does so only on demand."""
+
+    data: bytes
+    size: tuple[int, int]
+    origin: object
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size[1], self.size[0], 3
+
+    @cached_property
+    def picture(self) -> Picture:
+        return _decode(io.BytesIO(self.data), self.origin)
+
+
+Content = Union[Picture, Jpeg]
+
+
+def pixels_of(content: Content) -> Picture:
+    return content.picture if isinstance(content, Jpeg) else content
+
+
+def as_content(data: bytes, origin: object) -> Content:
+    """An encoded picture as a Jpeg if it is one that DVPP reads as the CPU would, else decoded."""
+    with _opened(io.BytesIO(data), origin) as image:
+        is_plain = (
+            image.format == "JPEG"
+            and image.mode in ("RGB", "L")
+            and not image.info.get("progressive")
+        )
+        is_whole = data.rstrip(b"\0").endswith(b"\xff\xd9")
+        if is_plain and is_whole and _orientation(image) == 1:
+            return Jpeg(data, image.size, origin)
+    return _decode(io.BytesIO(data), origin)
+
+
+def read_content(path: Path, *, keep_jpeg: bool) -> Content:
+    if keep_jpeg and path.suffix.lower() in (".jpg", ".jpeg") and os.access(path, os.R_OK):
+        return as_content(path.read_bytes(), path)
+    return read_image(path)
 
 
 def is_image(path: Path) -> bool:
@@ -43,7 +95,11 @@ def list_files(folder: Path) -> list[Path]:
 
 def read_image(path: Path) -> Picture:
     """Decode a picture. Alpha is dropped, and 16-bit samples keep their top 8 bits."""
-    with _opened(path) as image:
+    return _decode(path, path)
+
+
+def _decode(file: Path | BinaryIO, origin: object) -> Picture:
+    with _opened(file, origin) as image:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             return np.asarray(cv2.cvtColor(_deep_grey(image), cv2.COLOR_GRAY2BGR), np.uint8)
@@ -54,9 +110,16 @@ def read_image(path: Path) -> Picture:
 
 def read_header(path: Path) -> tuple[int, int, int]:
     """The stored width and height, and the EXIF orientation (1 to 8), without decoding."""
-    with _opened(path) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        return image.width, image.height, orientation if orientation in range(1, 9) else 1
+    with _opened(path, path) as image:
+        return image.width, image.height, _orientation(image)
+
+
+def _orientation(image: Image.Image) -> int:
+    # For a PNG, getexif would decode the whole picture to look for a chunk behind it.
+    if image.format == "PNG" and "exif" not in image.info:
+        return 1
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def write_image(path: Path, picture: Picture) -> None:
@@ -67,19 +130,19 @@ def write_image(path: Path, picture: Picture) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = WatchError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels.")
+def _opened(file: Path | BinaryIO, origin: object) -> Iterator[Image.Image]:
+    too_large = PictureError(f"{origin} is over the limit of {MAX_PIXELS // 10**6} megapixels.")
     try:
-        with Image.open(path) as image:
+        with Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             yield image
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:
-        raise WatchError(f"{path} is damaged or is not a picture.") from None
+        raise PictureError(f"{origin} is damaged or is not a picture.") from None
     except (OSError, SyntaxError, ValueError) as error:
-        raise WatchError(f"Cannot read the picture {path}: {error}.") from None
+        raise PictureError(f"Cannot read the picture {origin}: {error}.") from None
 
 
 def _deep_grey(image: Image.Image) -> Picture:

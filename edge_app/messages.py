@@ -48,6 +48,8 @@ class Result:
     sightings: list[Sighting] = field(default_factory=list)
     earlier_sightings: list[Sighting] = field(default_factory=list)
     """The last word of detectors that did not look at this frame, for drawing."""
+    all_boxes: list[Box] = field(default_factory=list)
+    """Everything that might be an object, however faint, for pixelating."""
     scene: Scene | None = None
     arrivals: list[str] = field(default_factory=list)
     """The labels of objects that are to be counted now, once each."""
@@ -107,6 +109,18 @@ class Status:
     def healthy(self) -> bool:
         states = {camera.state for camera in self.cameras} - {"ended"}
         return states == {"watching"}
+
+    @property
+    def summary(self) -> str:
+        """One line, which starts with the worst camera's state."""
+        runtimes = ", ".join(f"{model} on {runtime}" for model, runtime in self.runtimes)
+        faults = [f"{camera.name}: {camera.reason}" for camera in self.cameras if camera.reason]
+        states = {camera.state for camera in self.cameras}
+        worst = next(
+            (s for s in ("preparing", "fault", "starting", "watching") if s in states), "ended"
+        )
+        degraded = [f"degraded: {self.degraded}"] if self.degraded else []
+        return " ".join("; ".join([worst, runtimes, *faults, *degraded]).split())
 
     def is_alerting(self, output_name: str) -> bool:
         return any(rule.fires(output_name) for camera in self.cameras for rule in camera.alerts)

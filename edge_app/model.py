@@ -8,6 +8,7 @@ from typing import Any
 
 from edge_app.alerts.followers import Thresholds
 from edge_app.bundle import Bundle
+from edge_app.preprocess.cpu import Place
 from edge_app.runtime.base import Runtime
 from edge_app.sources.base import Frame
 from edge_app.tasks import TASKS
@@ -24,6 +25,7 @@ class Model:
         name: str,
         bundle: Bundle,
         runtime: Runtime,
+        place: Place,
         thresholds: Thresholds,
         per_second: float | None = None,
     ) -> None:
@@ -32,7 +34,7 @@ class Model:
         self.runtime = runtime
         self.thresholds = thresholds
         self.interval_seconds = 1 / per_second if per_second else 0.0
-        self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded)
+        self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded, place)
         # One thread more than the runtime can serve, to preprocess while the others infer.
         self._capacity = runtime.lanes + 1
         self._pool = ThreadPoolExecutor(self._capacity, name)
@@ -44,7 +46,7 @@ class Model:
         return len(self._running) < self._capacity
 
     def submit(self, frame: Frame, on_done: Callable[[], None]) -> Future[Any]:
-        job = self._pool.submit(self._task, frame.picture)
+        job = self._pool.submit(self._task, frame.content)
         job.add_done_callback(lambda _: on_done())
         self._running = [*(job for job in self._running if not job.done()), job]
         return job

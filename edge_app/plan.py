@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_app.alerts.rules import Rule
+from edge_app.board.header import find_line
 from edge_app.bundle import Bundle, open_bundle
 from edge_app.config import Config
 from edge_app.errors import WatchError, suggest
 from edge_app.preprocess.geometry import Size
 from edge_app.sources import source_for
 from edge_app.sources.base import Source
+from edge_app.sources.demo import Demo
 
-OUTPUT_NAMES = ("console", "screen", "gpio")
+OUTPUT_NAMES = ("console", "screen", "gpio", "web", "mqtt", "webhook")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,19 @@ class Plan:
     def rules_for(self, camera: str) -> list[Rule]:
         return [rule for rule in self.rules if not rule.cameras or camera in rule.cameras]
 
+    def destinations(self) -> list[str]:
+        """Where some rule's alerts will reach a person or a machine, in words."""
+        config = self.config
+        outputs = [(pin.name, f"pin {pin.pin}") for pin in config.gpio if pin.mode != "healthy"]
+        others = {
+            "screen": config.show and "the screen",
+            "web": config.web and f"the page at {config.web.host}:{config.web.port}",
+            "mqtt": config.mqtt and f"the MQTT broker at {config.mqtt.host}",
+            "webhook": config.webhook and "the webhook",
+        }
+        outputs += [(name, words) for name, words in others.items() if words]
+        return [words for name, words in outputs if any(rule.fires(name) for rule in self.rules)]
+
 
 def make_plan(config: Config) -> Plan:
     if not config.camera:
@@ -38,7 +53,11 @@ def make_plan(config: Config) -> Plan:
         )
         for camera in config.camera
     }
+    for source in sources.values():
+        if isinstance(source, Demo):
+            source.repeats = config.web is not None  # Nine seconds is too short to open a page in.
     _protect_inputs(config)
+    _refuse_twins("pins", [str(find_line(pin.pin) or pin.pin) for pin in config.gpio])
     opened = [open_bundle(model.bundle) for model in config.model]
     _refuse_twins("models", [bundle.name for bundle in opened])
 

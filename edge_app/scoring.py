@@ -56,8 +56,8 @@ def score_detections(
             counted = (np.array(result["dtScores"]) >= threshold) & ~result["dtIgnore"][0].astype(
                 bool
             )
-            hits += np.count_nonzero(result["dtMatches"][0][counted])
-            claims += np.count_nonzero(counted)
+            hits += int(np.count_nonzero(result["dtMatches"][0][counted]))
+            claims += int(counted.sum())
     objects = sum(np.count_nonzero(~image.ignored) for image in images)
     figures = {
         "ap50": evaluation.stats[1],

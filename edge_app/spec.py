@@ -24,26 +24,63 @@ InputShapes = Annotated[list[Annotated[Size, AfterValidator(_check_shape)]], Fie
 
 
 class InputSpec(Settings):
-    """The model's one input: uint8 BGR pixels as [1, height, width, 3]."""
+    """The model's one input. The defaults describe what `export` writes."""
 
-    name: str = Field("pixels", description="The input's name in the ONNX file.")
     shapes: InputShapes = Field(description="Widths and heights; a source takes the nearest.")
-    crop_share: float = Field(
-        1, gt=0, le=1, description="A classifier sees this share of the shorter side."
+    fit: Literal["letterbox", "stretch", "crop"] = Field(
+        "letterbox", description="How a picture fills a shape."
     )
+    crop_share: float = Field(
+        1, gt=0, le=1, description="With crop, the share of the shorter side that is kept."
+    )
+    layout: Literal["nhwc", "nchw", "focus"] = Field(
+        "nhwc", description="focus is nchw with each 2x2 stacked into channels."
+    )
+    dtype: Literal["uint8", "float16", "float32"] = Field(
+        "uint8", description="The type of the numbers."
+    )
+    colour: Literal["bgr", "rgb"] = Field("bgr", description="The order of the channels.")
+    mean: Optional[tuple[float, float, float]] = Field(
+        None, description="Taken from the levels 0 to 255."
+    )
+    std: Optional[tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = Field(
+        None, description="Divides what is left."
+    )
+    batch: int = Field(1, ge=1, le=64, description="The fixed batch size.")
+
+    def tensor_shape(self, size: Size) -> tuple[int, ...]:
+        width, height = size
+        shapes = {
+            "nhwc": (height, width, 3),
+            "nchw": (3, height, width),
+            "focus": (12, height // 2, width // 2),
+        }
+        return self.batch, *shapes[self.layout]
+
+    def size_of_tensor(self, shape: tuple[int, ...]) -> Size:
+        return next(size for size in self.shapes if self.tensor_shape(size) == shape)
+
+    @model_validator(mode="after")
+    def _check_type(self) -> InputSpec:
+        if self.dtype == "uint8" and (self.mean or self.std):
+            raise ValueError("mean and std need a dtype of float16 or float32")
+        return self
 
 
 class OutputSpec(Settings):
     """How to read the model's outputs."""
 
-    form: Literal["yolov5", "logits"] = Field(
-        description="A raw map for each stride, or a row of logits."
+    form: Literal["yolov5", "modelzoo", "mindyolo", "logits"] = Field(
+        description="How the outputs are laid out."
     )
     strides: list[PositiveInt] = Field([], description="Input pixels a cell, for each map.")
     anchors: list[list[tuple[PositiveFloat, PositiveFloat]]] = Field(
         [], description="Widths and heights in input pixels, for each map."
     )
     nms_iou: Fraction = Field(0.45, description="Boxes that overlap more are one object.")
+    nms_by_class: bool = Field(
+        False, description="Whether objects of different classes may overlap."
+    )
 
     @model_validator(mode="after")
     def _check_anchors(self) -> OutputSpec:
@@ -91,6 +128,10 @@ class ModelSpec(Settings):
 
     @model_validator(mode="after")
     def _check_labels(self) -> ModelSpec:
+        if (self.task == "classify") != (self.output.form == "logits"):
+            raise ValueError(
+                f"the output form {self.output.form} does not suit the task {self.task}"
+            )
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("a label is listed twice")
         for label in self.alert.labels if self.alert else ():

@@ -24,6 +24,7 @@ from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.onnx import open_checked
+from edge_app.runtime.target import Target
 from edge_app.spec import ModelSpec
 from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
@@ -75,7 +76,8 @@ def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) ->
     onnx.save(model, path)
 
     keys = spec.model_dump(mode="json", exclude_none=True)
-    keys["input"]["name"] = model.graph.input[0].name
+    for part in ("input", "output"):
+        keys[part] = getattr(spec, part).model_dump(mode="json", exclude_defaults=True)
     keys["sha256"] = sha256_of(path)
     text = yaml.safe_dump(
         keys, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
@@ -98,6 +100,6 @@ def _verify(bundle: Bundle, original: Runtime, picture: Picture) -> None:
 
     compare(open_checked(bundle), batches)
     if python := find_lite():
-        compare(LiteRuntime(bundle, python), batches[:1])
+        compare(LiteRuntime(bundle, python, Target()), batches[:1])
     else:
         log.warning("MindSpore Lite is not installed, so it was not checked.")

@@ -52,3 +52,17 @@ use_host_environment() {
     use_environment .venv-host host
   fi
 }
+
+# Installs those of the Debian packages named that are missing.
+apt_install() {
+  local package missing=() sudo=()
+  for package in "$@"; do
+    dpkg-query --show --showformat='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  command -v apt-get >/dev/null || return 1
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  echo "Installing ${missing[*]}." >&2
+  "${sudo[@]}" apt-get update -qq &&
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}

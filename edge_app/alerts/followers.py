@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.alerts.rules import Rule
-from edge_app.alerts.subjects import KEEP_FACTOR, Subject, Vote
+from edge_app.alerts.subjects import KEEP_FACTOR, Box, Subject, Vote
 from edge_app.alerts.tracking import Tracker
 from edge_app.messages import UNKNOWN, Result, Scene, Sighting
 from edge_app.preprocess.geometry import Size, scale_in_use
 from edge_app.spec import ModelSpec
 from edge_app.tasks.detect import Detections
 
+PIXELATED_SCORE = 0.1
+"""A snapshot hides whatever scores this much: a blurred hand costs less than a face left clear."""
 SCENE_VOTE_SECONDS = 1.5
 """Longer steadies the label, and follows a change of scene later."""
 
@@ -47,7 +49,7 @@ class Thresholds:
 
     @property
     def decoded(self) -> float:
-        return min(self.shown, self.tracked * KEEP_FACTOR)
+        return min(self.shown, self.tracked * KEEP_FACTOR, PIXELATED_SCORE)
 
 
 class Follower(ABC):
@@ -91,10 +93,15 @@ class ObjectFollower(Follower):
             if score >= self.thresholds.shown
         ]
         result.sightings += self._sightings
+        result.all_boxes += [*map(tuple, finding.xyxy.tolist()), *self._tracked_boxes()]
         result.arrivals += self._tracker.take_arrivals(at_once=result.path is not None)
 
     def coast(self, result: Result) -> None:
         result.earlier_sightings += self._sightings
+        result.all_boxes += self._tracked_boxes()
+
+    def _tracked_boxes(self) -> list[Box]:
+        return [track.box for track in self._tracker.tracks if track.box]
 
     @property
     def subjects(self) -> Sequence[Subject]:

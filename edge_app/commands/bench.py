@@ -17,6 +17,7 @@ from edge_app.errors import WatchError
 from edge_app.messages import Result
 from edge_app.outputs.base import Output
 from edge_app.plan import Plan, make_plan
+from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.base import Runtime, Tensors
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks import TASKS
@@ -52,12 +53,19 @@ def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
     bundle = plan.bundles[model_name]
     rows = []
     runtime = _Timed(open_runtime(bundle, plan.config.runtime, max_lanes=1))
-    with closing(runtime), closing(next(iter(plan.sources.values())).frames()) as frames:
-        task = TASKS[bundle.spec.task](bundle.spec, runtime, bundle.spec.min_score)
+    source = next(iter(plan.sources.values()))
+    with (
+        closing(runtime),
+        open_preprocessor(plan.config.preprocess) as preprocessor,
+        closing(source.frames()) as frames,
+    ):
+        task = TASKS[bundle.spec.task](
+            bundle.spec, runtime, bundle.spec.min_score, preprocessor.place
+        )
         asked = time.perf_counter()
         for frame in islice(frames, STAGE_FRAMES):
             decoded = time.perf_counter()
-            task(frame.picture)
+            task(frame.content)
             marks = [asked, decoded, runtime.started, runtime.ended, time.perf_counter()]
             rows.append([later - earlier for earlier, later in zip(marks, marks[1:])])
             asked = time.perf_counter()

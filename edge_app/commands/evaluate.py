@@ -4,118 +4,123 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.bundle import open_bundle
+from edge_app.bundle import Bundle, bundle_of, find_bundle, open_bundle
 from edge_app.charts import confusion_picture
+from edge_app.config import AscendSettings
 from edge_app.errors import WatchError, suggest
-from edge_app.images import Picture, read_image, write_image
+from edge_app.images import PictureError, read_content, write_image
 from edge_app.labels import read_labelled
 from edge_app.labels.folders import read_class_folders
-from edge_app.labels.records import LabelledSet
-from edge_app.runtime.base import Runtime
+from edge_app.labels.records import E, LabelledImage, LabelledSet
+from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.schema import parse
 from edge_app.scoring import EVAL_MIN_SCORE, score_detections
 from edge_app.spec import ModelSpec
-from edge_app.tasks.classify import Classifier
-from edge_app.tasks.detect import Detector
+from edge_app.tasks import TASKS
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
+
+Options = dict[str, Any]
 
 
-def run(options: dict[str, Any]) -> None:
+def run(options: Options) -> None:
     cv2.setNumThreads(1)
-    bundle = open_bundle(options.get("model", "mask"))
+    bundle = _open_model(options)
+    figures = EVALUATORS[bundle.spec.task](bundle, options)
+    if path := options.get("json"):
+        path.write_text(json.dumps(figures, indent=2), encoding="utf-8")
+
+
+def _open_model(options: Options) -> Bundle:
+    model = options.get("model", "mask")
+    if "preset" in options and Path(model).is_file() and not find_bundle(model):
+        keys: dict[str, Any] = {"preset": options["preset"], "file": Path(model).name}
+        bundle = bundle_of(Path(model).parent, {**keys, "labels": _read_boxes(options).labels})
+    else:
+        bundle = open_bundle(model)
     if side := options.get("eval_shape"):
         keys = bundle.spec.model_dump()
         keys["input"]["shapes"] = [(side, side)]
         bundle = replace(bundle, spec=parse(ModelSpec, keys, "--eval_shape"))
-    with closing(open_runtime(bundle, options.get("runtime", "auto"))) as runtime:
-        figures = EVALUATORS[bundle.spec.task](bundle.spec, runtime, options)
-    if path := options.get("json"):
-        path.write_text(
-            json.dumps({"runtime": runtime.name, **figures}, indent=2), encoding="utf-8"
-        )
+    return bundle
 
 
-def _evaluate_detector(
-    spec: ModelSpec, runtime: Runtime, options: dict[str, Any]
-) -> dict[str, Any]:
+def _read_boxes(options: Options) -> LabelledSet[LabelledImage]:
     root, label_file = options["data"], options.get("labels")
     if root.is_file():
         root, label_file = root.parent, root
-    elif not label_file and root.with_suffix(".json").is_file():
-        label_file = root.with_suffix(".json")
-    data = read_labelled(root, label_file=label_file, rename=options.get("rename"))
+    elif not label_file and Path(f"{root}.json").is_file():
+        label_file = Path(f"{root}.json")
+    return read_labelled(root, label_file=label_file, rename=options.get("rename"))
+
+
+def _evaluate_detector(bundle: Bundle, options: Options) -> Options:
+    spec, data = bundle.spec, _read_boxes(options)
     numbers = _model_numbers(spec.labels, data)
     images = [
         replace(image, class_id=numbers[image.class_id]) for image in data.held_out() or data.images
     ]
-    detect = Detector(spec, runtime, options.get("min_score", EVAL_MIN_SCORE))
-    images, found = _apply(detect, images, runtime.lanes + 1)
+    images, found, runtime = _look_at(images, bundle, options)
     scores = score_detections(images, found, spec.labels, spec.min_score)
 
     figures = scores.figures
     by_class = {
         label: round(float(curve.mean()), 4) for label, curve in scores.precision_curves.items()
     }
+    each = ", ".join(f"{label} {ap:.3f}" for label, ap in by_class.items())
     print(scores.coco_lines)
-    print(
-        f"{len(images)} pictures, on {runtime.name}. AP50 {figures['ap50']:.3f}: "
-        + ", ".join(f"{label} {ap:.3f}" for label, ap in by_class.items())
-    )
+    print(f"{len(images)} pictures, on {runtime}. AP50 {figures['ap50']:.3f}: {each}")
     print(
         f"At score {spec.min_score:g}: precision {figures['precision']:.3f}, "
         f"recall {figures['recall']:.3f}, F1 {figures['f1']:.3f}"
     )
-    return {"pictures": len(images), **figures, "ap50_by_class": by_class}
+    return {"runtime": runtime, "pictures": len(images), **figures, "ap50_by_class": by_class}
 
 
-def _evaluate_classifier(
-    spec: ModelSpec, runtime: Runtime, options: dict[str, Any]
-) -> dict[str, Any]:
-    data = read_class_folders(options["data"])
-    new_names = options.get("rename", {})
-    kept = [
-        image
-        for image in data.held_out() or data.images
-        if new_names.get(data.labels[image.class_id], True)
-    ]
-    data = replace(
-        data, labels=[new_names.get(label, label) or spec.labels[0] for label in data.labels]
-    )
-    numbers = _model_numbers(spec.labels, data)
-    images, found = _apply(Classifier(spec, runtime), kept, runtime.lanes + 1)
-    confusion = np.zeros((len(spec.labels),) * 2, int)
+def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
+    labels = bundle.spec.labels
+    data = read_class_folders(options["data"], rename=options.get("rename"))
+    numbers = _model_numbers(labels, data)
+    images, found, runtime = _look_at(data.held_out() or data.images, bundle, options)
+    confusion = np.zeros((len(labels),) * 2, int)
     np.add.at(
         confusion, (numbers[[image.class_id for image in images]], np.argmax(found, axis=1)), 1
     )
 
     by_class = {
         label: round(float(row[number] / row.sum()), 4)
-        for number, (label, row) in enumerate(zip(spec.labels, confusion))
+        for number, (label, row) in enumerate(zip(labels, confusion))
         if row.any()
     }
     for label, share in by_class.items():
         print(f"{share:6.3f}  {label}")
     accuracy = round(float(confusion.trace() / len(images)), 4)
-    print(f"{len(images)} pictures, on {runtime.name}. Accuracy {accuracy:.3f}")
+    print(f"{len(images)} pictures, on {runtime}. Accuracy {accuracy:.3f}")
     plot = options.get("plot", Path("confusion.png"))
-    write_image(plot, confusion_picture(confusion, spec.labels))
+    write_image(plot, confusion_picture(confusion, labels))
     print(f"The confusion matrix is in {plot}.")
-    return {"pictures": len(images), "accuracy": accuracy, "accuracy_by_class": by_class}
+    return {
+        "runtime": runtime,
+        "pictures": len(images),
+        "accuracy": accuracy,
+        "accuracy_by_class": by_class,
+    }
+
+
+EVALUATORS = {"detect": _evaluate_detector, "classify": _evaluate_classifier}
 
 
 def _model_numbers(labels: list[str], data: LabelledSet[Any]) -> NDArray[np.intp]:
@@ -132,26 +137,34 @@ def _model_numbers(labels: list[str], data: LabelledSet[Any]) -> NDArray[np.intp
     return np.array([known.index(label.casefold()) for label in data.labels], np.intp)
 
 
-def _apply(
-    task: Callable[[Picture], T], items: Sequence[Any], threads: int
-) -> tuple[list[Any], list[T]]:
-    """The items whose pictures can be read, and what the task finds in each."""
+def _look_at(
+    examples: Sequence[E], bundle: Bundle, options: Options
+) -> tuple[list[E], list[Any], str]:
+    """The examples that can be read, what the model finds in each, and the runtime's name."""
+    ascend = parse(AscendSettings, {"device_id": options.get("device_id", 0)}, "command line")
+    with open_preprocessor(options.get("preprocess", "auto"), ascend.device_id) as preprocessor:
+        runtime = open_runtime(bundle, options.get("runtime", "auto"), ascend)
+        min_score = options.get("min_score", EVAL_MIN_SCORE)
+        task = TASKS[bundle.spec.task](bundle.spec, runtime, min_score, preprocessor.place)
 
-    def look(path: Path) -> T | None:
-        try:
-            picture = read_image(path)
-        except WatchError as error:
-            log.warning("Skipped: %s", error)
-            return None
-        return task(picture)
+        def look(example: E) -> Any:
+            try:
+                return task(read_content(example.path, keep_jpeg=preprocessor.takes_jpeg))
+            except PictureError as error:
+                log.warning("Skipped: %s", error)
+                return None
 
-    with ThreadPoolExecutor(threads) as pool:
-        looks = pool.map(look, [item.path for item in items])
-        found = list(tqdm(looks, total=len(items), unit="picture", disable=None, leave=False))
-    pairs = [(item, finding) for item, finding in zip(items, found) if finding is not None]
-    if not pairs:
+        with ThreadPoolExecutor(runtime.lanes + 1) as pool, closing(runtime):
+            found = list(
+                tqdm(
+                    pool.map(look, examples),
+                    total=len(examples),
+                    unit="picture",
+                    disable=None,
+                    leave=False,
+                )
+            )
+    readable = [example for example, finding in zip(examples, found) if finding is not None]
+    if not readable:
         raise WatchError("None of the pictures can be read.")
-    return [item for item, _ in pairs], [finding for _, finding in pairs]
-
-
-EVALUATORS = {"detect": _evaluate_detector, "classify": _evaluate_classifier}
+    return readable, [finding for finding in found if finding is not None], runtime.name

@@ -16,6 +16,7 @@ from edge_app.errors import WatchError
 from edge_app.images import read_image, write_image
 from edge_app.messages import UNKNOWN
 from edge_app.preprocess.geometry import cover_with_tiles, size_of
+from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks.classify import Classifier
 
@@ -36,8 +37,13 @@ def run(options: dict[str, Any]) -> None:
     tiles = cover_with_tiles(size_of(picture), side)
 
     runtime = open_runtime(bundle, options.get("runtime", "auto"))
-    classify = Classifier(bundle.spec, runtime)
-    with closing(runtime), ThreadPoolExecutor(runtime.lanes + 1) as pool:
+    preprocessing = open_preprocessor(options.get("preprocess", "auto"))
+    with (
+        closing(runtime),
+        preprocessing as preprocessor,
+        ThreadPoolExecutor(runtime.lanes + 1) as pool,
+    ):
+        classify = Classifier(bundle.spec, runtime, place=preprocessor.place)
         looks = pool.map(classify, (picture[tile.slices] for tile in tiles))
         found = list(tqdm(looks, total=len(tiles), unit="tile", disable=None, leave=False))
     min_score = options.get("min_score", bundle.spec.min_score)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,9 @@ class ClassedImage:
     split: str | None
 
 
-def read_class_folders(root: Path) -> LabelledSet[ClassedImage]:
+def read_class_folders(
+    root: Path, *, rename: Mapping[str, str | None] | None = None
+) -> LabelledSet[ClassedImage]:
     """Classes are numbered in the order of their names. Letter case does not tell them apart."""
     if not root.is_dir():
         raise WatchError(f"There is no data folder {root}.")
@@ -28,12 +31,13 @@ def read_class_folders(root: Path) -> LabelledSet[ClassedImage]:
         folders = path.parent.relative_to(root).parts
         # With nothing below it, a folder called "train" is a class like any other.
         split = SPLIT_WORDS.get(folders[0].lower()) if len(folders) > 1 else None
-        if folders:
-            label = folders[1 if split else 0]
+        if not folders:
+            report.note("Left out pictures that are in no class's folder", path)
+            continue
+        name = folders[1 if split else 0]
+        if label := (rename or {}).get(name, name):
             spellings.setdefault(label.casefold(), label)
             found.append((path, label.casefold(), split))
-        else:
-            report.note("Left out pictures that are in no class's folder", path)
     if not found:
         raise WatchError(f"{root} must hold a folder of pictures for each class.")
     numbers = {key: number for number, key in enumerate(sorted(spellings))}

@@ -21,6 +21,8 @@ class Output:
     """Whether `on_frame` should get each frame, or only the newest when it falls behind."""
     is_product = False
     """Whether it is what a run over files is for, so that its failure fails the run."""
+    hears_every_event = False
+    """Whether it gets events even from rules whose `outputs` leave it out."""
     is_watched = False
     """Whether someone looks at it as it happens, so that files should play in real time."""
 

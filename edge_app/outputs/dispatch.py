@@ -16,8 +16,9 @@ from edge_app.sources.base import Frame
 
 log = logging.getLogger(__name__)
 
-BACKLOGS = {"on_status": 256, "on_event": 64, "on_result": 1024, "on_frame": 8, "on_tick": 1}
-"""How many messages of each kind may wait for one output. Events and frames hold pictures."""
+BACKLOGS = {"on_status": 256, "on_event": 512, "on_result": 1024, "on_frame": 8, "on_tick": 1}
+"""How many messages of each kind may wait for one output. Events and frames hold pictures,
+but a crowd's events share one."""
 CLOSE_SECONDS = 5.0
 REPEAT_COMPLAINT_SECONDS = 300.0
 
@@ -37,7 +38,7 @@ class Dispatcher:
 
     def event(self, event: Event) -> None:
         for lane in self._lanes:
-            if event.rule.fires(lane.output.name):
+            if lane.output.hears_every_event or event.rule.fires(lane.output.name):
                 lane.send("on_event", event)
 
     def frame(self, frame: Frame, result: Result) -> None:

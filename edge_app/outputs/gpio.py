@@ -1,14 +1,10 @@
-"""--gpio: a pin that follows the alerts."""
+"""--gpio: a pin that follows the alerts, or the app's health."""
 
 from __future__ import annotations
 
-import warnings
-
-import gpiozero
-
+from edge_app.board.pins import open_pin
 from edge_app.config import PinSettings
-from edge_app.errors import WatchError
-from edge_app.messages import Status
+from edge_app.messages import Event, Status
 from edge_app.outputs.base import Output
 
 
@@ -19,21 +15,24 @@ class Pin(Output):
 
     def __init__(self, settings: PinSettings) -> None:
         self.name = settings.name
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", gpiozero.PinFactoryFallback)
-                self._device = gpiozero.DigitalOutputDevice(
-                    f"BOARD{settings.pin}", active_high=settings.active_high
-                )
-        except gpiozero.BadPinFactory as error:
-            raise WatchError(
-                "This computer has no GPIO pins that gpiozero knows. Leave out --gpio."
-            ) from error
-        except (gpiozero.GPIOZeroError, OSError) as error:
-            raise WatchError(f"Cannot use pin {settings.pin}: {error}.") from error
+        self._mode = settings.mode
+        self._pulse_seconds = settings.pulse_seconds
+        self._device = open_pin(settings.pin, active_high=settings.active_high)
+        self._is_on = False
 
     def on_status(self, status: Status) -> None:
-        self._device.value = status.is_alerting(self.name)
+        wanted = status.healthy if self._mode == "healthy" else status.is_alerting(self.name)
+        if self._mode == "beep" or wanted == self._is_on:
+            return
+        if wanted and self._mode == "blink":
+            self._device.blink(self._pulse_seconds, self._pulse_seconds)
+        else:
+            self._device.value = wanted
+        self._is_on = wanted
+
+    def on_event(self, event: Event) -> None:
+        if self._mode == "beep":
+            self._device.blink(self._pulse_seconds, 0, n=1)
 
     def close(self) -> None:
         self._device.off()

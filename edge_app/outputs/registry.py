@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import logging
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from edge_app.alerts.rules import Rule
-from edge_app.config import Config
+from edge_app.config import Config, EventSettings
 from edge_app.errors import WatchError
+from edge_app.history.courier import Courier
+from edge_app.history.database import default_folder
+from edge_app.history.reading import Record
+from edge_app.history.store import Store
 from edge_app.outputs.base import Output
 from edge_app.outputs.console import Console
 from edge_app.outputs.drawing import Painter
+from edge_app.outputs.history import History
 from edge_app.outputs.recorder import Recorder
 from edge_app.outputs.results import STANDARD_OUTPUT, ResultsFile
 from edge_app.outputs.screen import Screen, has_display
+from edge_app.outputs.systemd import Systemd, notify_address
 from edge_app.sources.base import Source
 from edge_app.sources.demo import Demo
 
@@ -69,13 +77,56 @@ def _pictures(setup: Setup) -> Iterator[Output]:
         if screen.is_open or (show and setup.is_live):
             yield screen
         show = screen.is_open
-    if not show and not save and all(isinstance(source, Demo) for source in setup.sources.values()):
+    if not (show or save or setup.config.web) and all(
+        isinstance(source, Demo) for source in setup.sources.values()
+    ):
         save = DEMO_CLIP
     if save:
         yield Recorder(save, setup.sources, painter)
 
 
-OPENERS = (_pins, _console, _results, _pictures)
+def _service(setup: Setup) -> Iterator[Output]:
+    if address := notify_address():
+        yield Systemd(address)
+
+
+def _history_and_network(setup: Setup) -> Iterator[Output]:
+    """These share the store. A run over files gets a temporary one, unless `events` is set."""
+    config = setup.config
+    settings = config.events or EventSettings()
+    is_kept = settings.enabled and (setup.is_live or config.events is not None)
+    if not (is_kept or config.web or config.mqtt or config.webhook):
+        return
+    with ExitStack() as cleanup:
+        folder = settings.folder or default_folder()
+        if not is_kept:
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aipro-watch-")))
+        store = cleanup.enter_context(closing(Store(folder, settings)))
+        deliveries: dict[str, Callable[[Record], None]] = {}
+        if config.web:
+            from edge_app.outputs.web import Web
+
+            yield Web(config.web, setup.rules, store if settings.enabled else None)
+        if config.mqtt:
+            from edge_app.outputs.mqtt import Mqtt
+
+            broker = Mqtt(config.mqtt, setup.rules)
+            cleanup.callback(broker.disconnect)  # After the courier has sent its last events.
+            deliveries["mqtt"] = broker.deliver
+            yield broker
+        if config.webhook:
+            from edge_app.outputs.webhook import post_event
+
+            deliveries["webhook"] = partial(post_event, config.webhook)
+        couriers = [Courier(name, store, deliver) for name, deliver in deliveries.items()]
+        for courier in couriers:
+            cleanup.callback(courier.close)
+        history = History(store, settings.snapshots if settings.enabled else "none", couriers)
+        history.cleanup = cleanup.pop_all()
+    yield history
+
+
+OPENERS = (_pins, _service, _console, _results, _pictures, _history_and_network)
 
 
 def open_outputs(setup: Setup) -> list[Output]:

@@ -2,29 +2,43 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import cv2
 import numpy as np
 
-from edge_app.images import Picture
+from edge_app.images import Content, Picture, pixels_of
 from edge_app.preprocess.geometry import Placement
 
 PAD_GREY = 114
 
 
-def place(picture: Picture, placement: Placement, *, smooth: bool = False) -> Picture:
+class Place(Protocol):
+    """What `place` is, whichever unit does the work."""
+
+    def __call__(
+        self, content: Content, placement: Placement, *, smooth: bool = False
+    ) -> Picture: ...
+
+
+def place(content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
     """Resize the placement's crop into its paste area, on a grey canvas.
 
     `smooth` averages every source pixel. That is slower, and keeps fine textures from aliasing.
     """
+    crop, paste = placement.crop, placement.paste
+    canvas = bordered_canvas(placement)
+    method = cv2.INTER_AREA if smooth and crop.width > paste.width else cv2.INTER_LINEAR
+    cv2.resize(
+        pixels_of(content)[crop.slices], paste[2:], canvas[paste.slices], interpolation=method
+    )
+    return canvas
+
+
+def bordered_canvas(placement: Placement) -> Picture:
+    """Grey round the paste area, which is left for the caller to fill."""
     left, top, width, height = placement.paste
     canvas = np.empty((placement.target.height, placement.target.width, 3), np.uint8)
     canvas[:top] = canvas[top + height :] = PAD_GREY
     canvas[:, :left] = canvas[:, left + width :] = PAD_GREY
-    method = cv2.INTER_AREA if smooth and placement.crop.width > width else cv2.INTER_LINEAR
-    cv2.resize(
-        picture[placement.crop.slices],
-        (width, height),
-        canvas[placement.paste.slices],
-        interpolation=method,
-    )
     return canvas

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,12 @@ class Rect(NamedTuple):
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 
-def size_of(picture: NDArray[np.generic]) -> Size:
+class Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+def size_of(picture: Shaped) -> Size:
     return Size(picture.shape[1], picture.shape[0])
 
 
@@ -99,6 +104,11 @@ def letterbox(source: Size, target: Size) -> Placement:
     left, width = _centred(source.width * scale, target.width, WIDTH_STEP)
     top, height = _centred(source.height * scale, target.height, HEIGHT_STEP)
     return Placement(source, target, Rect(0, 0, *source), Rect(left, top, width, height))
+
+
+def stretch(source: Size, target: Size) -> Placement:
+    """The whole picture fills the target, whatever that does to its proportions."""
+    return Placement(source, target, Rect(0, 0, *source), Rect(0, 0, *target))
 
 
 def centre_crop(source: Size, target: Size, share: float = 1) -> Placement:

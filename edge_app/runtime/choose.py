@@ -6,22 +6,29 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
+from edge_app.board import npu
 from edge_app.bundle import Bundle
+from edge_app.config import AscendSettings
 from edge_app.errors import ModelError
 from edge_app.runtime.base import Runtime, Tensors
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
+from edge_app.runtime.target import Target
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def open_runtime(bundle: Bundle, name: str = "auto", *, max_lanes: int = 2) -> Runtime:
+def open_runtime(
+    bundle: Bundle, name: str = "auto", ascend: AscendSettings | None = None, *, max_lanes: int = 2
+) -> Runtime:
     """A runtime asked for by name never falls back; `auto` does, and says why."""
+    ascend = ascend or AscendSettings()
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
@@ -29,27 +36,38 @@ def open_runtime(bundle: Bundle, name: str = "auto", *, max_lanes: int = 2) -> R
     lanes, threads = min(cores, max_lanes), min(max(cores // 3, 1), 4)
 
     def start(kind: str) -> Runtime:
-        runtime = OPENERS[kind](bundle, lanes, threads)
+        if kind == "onnx":
+            from edge_app.runtime.onnx import open_checked  # Loading it takes time and 30 MB.
+
+            runtime: Runtime = open_checked(bundle, lanes=lanes, threads=threads)
+        elif kind == "ascend":
+            _require_npu(ascend.device_id)
+            runtime = LiteRuntime(bundle, _require_lite(), Target(ascend))
+        else:
+            runtime = LiteRuntime(bundle, _require_lite(), Target(threads=threads), lanes=lanes)
         log.info("%s runs on %s.", bundle.name, runtime.description)
         return runtime
 
-    return _Fallback(["lite-cpu", "onnx"], start) if name == "auto" else start(name)
+    if name != "auto":
+        return start(name)
+    kinds = ["ascend"] if npu.has_npu(ascend.device_id) else []
+    return _Fallback([*kinds, "lite-cpu", *([] if bundle.is_mindir else ["onnx"])], start)
 
 
-def _open_lite_cpu(bundle: Bundle, lanes: int, threads: int) -> Runtime:
+def _require_lite() -> Path:
     python = find_lite()
     if python is None:
         raise ModelError("MindSpore Lite is not installed. Run: python -m edge_app install-lite.")
-    return LiteRuntime(bundle, python, lanes=lanes, threads=threads)
+    return python
 
 
-def _open_onnx(bundle: Bundle, lanes: int, threads: int) -> Runtime:
-    from edge_app.runtime.onnx import open_checked  # Loading it takes time and 30 MB.
-
-    return open_checked(bundle, lanes=lanes, threads=threads)
-
-
-OPENERS = {"lite-cpu": _open_lite_cpu, "onnx": _open_onnx}
+def _require_npu(device_id: int) -> None:
+    if not npu.has_npu(device_id):
+        raise ModelError(
+            f"There is no Ascend NPU at {npu.device_node(device_id)}. Use --runtime auto."
+        )
+    if not npu.cann_version():
+        raise ModelError(f"CANN's environment is not set. Run: source {npu.CANN_SCRIPT}.")
 
 
 class _Fallback(Runtime):
@@ -86,11 +104,14 @@ class _Fallback(Runtime):
 
     def _start_next(self) -> Runtime:
         while True:
+            kind = self._kinds.pop(0)
             try:
-                return self._start(self._kinds.pop(0))
+                return self._start(kind)
             except ModelError as error:
                 if not self._kinds:
                     raise
+                if kind == "ascend":  # A computer with no NPU, or no Lite, is not degraded.
+                    self.degraded = str(error)
                 log.warning("%s Using %s instead.", error, self._kinds[0])
 
     def _attempt(self, action: Callable[[Runtime], T]) -> T:
@@ -105,6 +126,6 @@ class _Fallback(Runtime):
                     if not self._kinds:
                         raise
                     log.warning("%s Using %s instead.", error, self._kinds[0])
-                    self.degraded = str(error)
+                    self.degraded = self.degraded or str(error)
                     self._current = self._start_next()
                     runtime.close()

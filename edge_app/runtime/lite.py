@@ -5,10 +5,14 @@ from __future__ import annotations
 import logging
 import queue
 import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.bundle import Bundle
@@ -16,34 +20,35 @@ from edge_app.errors import ModelError, WatchError
 from edge_app.runtime.base import Runtime, Tensors
 from edge_app.runtime.lite_process import LiteProcess
 from edge_app.runtime.mindir_cache import Mindir, cached_mindir, convert
+from edge_app.runtime.target import Target
 
 log = logging.getLogger(__name__)
 
-MIN_TIMEOUT_SECONDS = 4
-"""A worker is taken for frozen after this long, or after ten times its first answer took."""
+MIN_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS = 4, 60
+"""A worker is taken for frozen after ten times as long as its first answer took, within these."""
 
 
 @dataclass
 class _Lane:
     process: LiteProcess
-    loaded: set[Mindir] = field(default_factory=set)
+    loaded: dict[tuple[int, ...], str] = field(default_factory=dict)
+    """The path of the model for each input shape."""
     timeout_seconds: float = MIN_TIMEOUT_SECONDS
 
 
 class LiteRuntime(Runtime):
-    """Runs a bundle in `lanes` workers of `threads` threads each, under the interpreter `python`."""
+    """Runs a bundle in `lanes` workers, under the interpreter `python`."""
 
-    name = "lite-cpu"
-
-    def __init__(self, bundle: Bundle, python: Path, *, lanes: int = 1, threads: int = 1) -> None:
+    def __init__(self, bundle: Bundle, python: Path, target: Target, *, lanes: int = 1) -> None:
+        self.name = target.name
         self.lanes = lanes
         self._bundle = bundle
         self._python = python
-        self._threads = threads
+        self._target = target
         self._closed = False
-        self._converting = threading.Lock()
-        self._converted: dict[tuple[int, ...], Mindir] = {}
-        self._lanes = [_Lane(LiteProcess(python)) for _ in range(lanes)]
+        self._loading = threading.Lock()
+        self._workers: weakref.WeakSet[LiteProcess] = weakref.WeakSet()
+        self._lanes = [_Lane(self._start_worker()) for _ in range(lanes)]
         # First in, first out: every worker gets work, so a dead one is noticed at once.
         self._idle: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
         for lane in self._lanes:
@@ -53,27 +58,22 @@ class LiteRuntime(Runtime):
         except BaseException:
             self.close()
             raise
-        self.description = f"MindSpore Lite {self.version}, as MINDIR on the CPU"
-
-    @property
-    def worker_pids(self) -> list[int]:
-        return [lane.process.pid for lane in self._lanes]
+        self.description = (
+            f"MindSpore Lite {self.version}, as MINDIR on the {'NPU' if target.ascend else 'CPU'}"
+        )
 
     def prepare(self, shape: tuple[int, ...]) -> None:
         for _ in self._lanes:
-            lane = self._idle.get()
-            try:
-                self._loaded(lane, shape)
-            finally:
-                self._idle.put(lane)
+            self.infer(np.zeros(shape, self._bundle.spec.input.dtype))
 
     def infer(self, batch: NDArray[Any]) -> Tensors:
         lane = self._idle.get()
         try:
+            is_warm = batch.shape in lane.loaded
             try:
                 return self._predict(lane, batch)
             except ModelError as error:
-                if batch.shape not in self._converted:
+                if not is_warm:
                     raise
                 self._replace(lane)
                 log.warning("%s A new worker has taken over.", error)
@@ -82,48 +82,66 @@ class LiteRuntime(Runtime):
             self._idle.put(lane)
 
     def close(self) -> None:
+        """End every worker, and with them any call or conversion that is under way."""
         self._closed = True
-        for lane in self._lanes:
-            lane.process.close()
+        for worker in list(self._workers):
+            worker.close()
 
     def _predict(self, lane: _Lane, batch: NDArray[Any]) -> Tensors:
-        path = str(self._loaded(lane, batch.shape).path)
+        if batch.shape not in lane.loaded:
+            with self._loading:
+                self._load(lane, np.zeros_like(batch))
+        path = lane.loaded[batch.shape]
         return lane.process.call("predict", batch, path=path, timeout_seconds=lane.timeout_seconds)[
             1
         ]
 
-    def _replace(self, lane: _Lane) -> None:
+    def _start_worker(self) -> LiteProcess:
         if self._closed:
             raise ModelError("The model has been closed.")
+        worker = LiteProcess(self._python)
+        self._workers.add(worker)
+        return worker
+
+    def _replace(self, lane: _Lane) -> None:
         lane.process.close()
-        lane.process, lane.loaded = LiteProcess(self._python), set()
+        lane.process, lane.loaded = self._start_worker(), {}
 
-    def _loaded(self, lane: _Lane, shape: tuple[int, ...]) -> Mindir:
-        if self._converted.get(shape) not in lane.loaded:
-            with self._converting:
-                self._load_or_convert(lane, shape)
-        return self._converted[shape]
-
-    def _load(self, lane: _Lane, mindir: Mindir) -> None:
-        seconds = mindir.load_into(lane.process, self._threads)
-        lane.timeout_seconds = max(lane.timeout_seconds, 10 * seconds)
-        lane.loaded.add(mindir)
-
-    def _load_or_convert(self, lane: _Lane, shape: tuple[int, ...]) -> None:
-        lane.process.version()  # If the worker is dead, the cached file must not get the blame.
-        mindir = cached_mindir(self._bundle, shape, self.version)
+    def _load(self, lane: _Lane, blank: NDArray[Any]) -> None:
+        bundle = self._bundle
+        try:  # A worker that has died since its last call must not get a good file blamed.
+            lane.process.version(lane.timeout_seconds if lane.loaded else None)
+        except ModelError:
+            self._replace(lane)
+        if bundle.is_mindir:
+            with self._preparing():
+                return self._put(lane, Mindir(bundle.model_path, bundle.reference_path), blank)
+        mindir = cached_mindir(bundle, blank.shape, self.version, self._target)
         if mindir.path.exists():
             try:
-                self._load(lane, mindir)
-                self._converted[shape] = mindir
-                return
+                with self._preparing() if self._target.ascend else nullcontext():
+                    return self._put(lane, mindir, blank)
             except WatchError as error:
                 self._replace(lane)
                 log.warning("%s cannot be used, and is built again. %s", mindir.path, error)
+        with self._preparing():
+            try:
+                convert(bundle, blank, self._start_worker, self._target, mindir)
+            except OSError as error:
+                raise ModelError(
+                    f"Cannot write to {mindir.path.parent}: {error.strerror}."
+                ) from error
+            return self._put(lane, mindir, blank)
+
+    def _put(self, lane: _Lane, mindir: Mindir, blank: NDArray[Any]) -> None:
+        seconds = mindir.load_into(lane.process, self._target, blank)
+        lane.timeout_seconds = min(max(lane.timeout_seconds, 10 * seconds), MAX_TIMEOUT_SECONDS)
+        lane.loaded[blank.shape] = str(mindir.path)
+
+    @contextmanager
+    def _preparing(self) -> Iterator[None]:
         self.preparing = True
         try:
-            convert(self._bundle, shape, self._python, mindir)
+            yield
         finally:
             self.preparing = False
-        self._load(lane, mindir)
-        self._converted[shape] = mindir

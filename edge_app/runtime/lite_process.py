@@ -13,6 +13,11 @@ from edge_app.errors import ModelError
 from edge_app.runtime import lite_worker
 
 START_TIMEOUT_SECONDS = 120
+TOO_NEW_CURE = (
+    " The file was written by a MindSpore that is newer than this Lite. Use a bundle from "
+    "`python -m export`, which suits any Lite; or export with a MindSpore no newer than Lite; or "
+    "install a newer Lite."
+)
 # Run as a script, the worker would see its neighbour onnx.py in place of the real package.
 _RUN_FILE = "import runpy, sys; del sys.path[0]; runpy.run_path(sys.argv[1], run_name='__main__')"
 
@@ -33,13 +38,16 @@ class LiteProcess(Child):
         try:
             return super().call(method, *arrays, timeout_seconds=timeout_seconds, **options)
         except ChildError as error:
-            cause = native_cause(error.log) or str(error).rstrip(".")
-            if cause not in str(error) and "Common error code" not in str(error):
-                cause = f"{str(error).rstrip('.')}: {cause}"
-            raise ModelError(f"MindSpore Lite failed in '{method}': {cause}.") from None
+            # Lite's exceptions say only "Common error code".
+            told = "" if "Common error code" in str(error) else str(error).rstrip(".")
+            cause = ": ".join(filter(None, (told, native_cause(error.log)))) or "it gave no cause"
+            cure = TOO_NEW_CURE if "maximum mind ir version" in error.log else ""
+            raise ModelError(f"MindSpore Lite failed in '{method}': {cause}.{cure}") from None
 
-    def version(self) -> str:
-        return str(self.call("version", timeout_seconds=START_TIMEOUT_SECONDS)[0])
+    def version(self, timeout_seconds: float | None = None) -> str:
+        return str(
+            self.call("version", timeout_seconds=timeout_seconds or START_TIMEOUT_SECONDS)[0]
+        )
 
 
 def native_cause(log: str) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import mmap
+import os
 import sys
 from multiprocessing.connection import Connection
 from typing import Any, Sequence
@@ -62,19 +63,40 @@ class Lite:
         return self._lite.__version__, []
 
     def convert(
-        self, source: str, stem: str, shapes: dict[str, list[int]]
+        self, source: str, stem: str, shapes: dict[str, list[int]], ascend: dict[str, Any] | None
     ) -> tuple[None, list[Any]]:
         """Write `stem`.mindir. Once a process: Lite 2.0's second conversion gives a broken file."""
+        os.chdir(os.path.dirname(stem))  # CANN's compiler leaves its scratch files where it runs.
         converter = self._lite.Converter()
         converter.save_type = self._lite.ModelType.MINDIR
         converter.input_shape = shapes
-        converter.convert(self._lite.FmkType.ONNX, source, stem)
+        config_file = ""
+        if ascend:
+            converter.optimize = "ascend_oriented"
+            config_file = stem + ".ini"
+            with open(config_file, "w") as file:
+                file.write("[ascend_context]\n")
+                file.writelines(
+                    f"{key}={ascend[key]}\n"
+                    for key in ("precision_mode", "provider")
+                    if ascend[key]
+                )
+        converter.convert(self._lite.FmkType.ONNX, source, stem, config_file=config_file)
         return None, []
 
-    def load(self, path: str, threads: int) -> tuple[None, list[Any]]:
+    def load(
+        self, path: str, threads: int, ascend: dict[str, Any] | None
+    ) -> tuple[None, list[Any]]:
         context = self._lite.Context()
-        context.target = ["cpu"]
+        context.target = ["ascend" if ascend else "cpu"]
         context.cpu.thread_num = threads
+        if ascend:
+            context.ascend.device_id = ascend["device_id"]
+            context.ascend.precision_mode = ascend["precision_mode"]
+            if ascend["provider"]:
+                if not hasattr(context.ascend, "provider"):
+                    raise ValueError(f"Lite {self._lite.__version__} has no providers")
+                context.ascend.provider = ascend["provider"]
         model = self._lite.Model()
         model.build_from_file(path, self._lite.ModelType.MINDIR, context)
         self._models[path] = model, model.get_inputs()

@@ -4,72 +4,117 @@ from __future__ import annotations
 
 import logging
 import tempfile
+import threading
 import time
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
+import numpy as np
 import platformdirs
 
 from edge_app.bundle import Bundle, read_reference, write_reference
 from edge_app.files import atomic_path
-from edge_app.runtime.base import CPU_TOLERANCE, check_agreement
+from edge_app.images import read_image
+from edge_app.preprocess.tensor import as_tensor
+from edge_app.runtime.base import check_agreement
 from edge_app.runtime.lite_process import LiteProcess
+from edge_app.runtime.target import Target
+from edge_app.sources.demo import SAMPLE_PICTURE
 
 log = logging.getLogger(__name__)
 
-CONVERT_TIMEOUT_SECONDS = 600
-LOAD_TIMEOUT_SECONDS = 300
+PROGRESS_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class Mindir:
-    """A converted model. Beside it lie an input and ONNX Runtime's outputs for that input."""
+    """A model for Lite. `reference` holds an input, and the outputs that are right for it."""
 
     path: Path
+    reference: Path | None
 
-    def load_into(self, worker: LiteProcess, threads: int) -> float:
-        """Load it, prove that it computes what it should, and give the seconds that one run took."""
-        batch, expected = read_reference(self.path.with_suffix(".npz"))
-        worker.call(
-            "load", path=str(self.path), threads=threads, timeout_seconds=LOAD_TIMEOUT_SECONDS
-        )
-        started = time.monotonic()
-        _, found = worker.call(
-            "predict", batch, path=str(self.path), timeout_seconds=LOAD_TIMEOUT_SECONDS
-        )
-        check_agreement(found, expected, CPU_TOLERANCE, "MindSpore Lite and ONNX Runtime")
+    def load_into(self, worker: LiteProcess, target: Target, blank: np.ndarray) -> float:
+        """Load it, check it, and give the seconds that a run took. With no reference it runs on `blank`."""
+        batch, expected = read_reference(self.reference) if self.reference else (blank, None)
+        options: dict[str, Any] = {
+            "path": str(self.path),
+            "timeout_seconds": target.patience_seconds,
+        }
+        with reporting_progress(f"Loading {self.path.name}"):
+            worker.call("load", threads=target.threads, **target.worker_options, **options)
+            started = time.monotonic()
+            _, found = worker.call("predict", batch, **options)
+        if expected:
+            check_agreement(
+                found, expected, target.tolerance, f"Lite ({target.name}) and the reference"
+            )
         return time.monotonic() - started
 
 
-def cached_mindir(bundle: Bundle, shape: tuple[int, ...], lite_version: str) -> Mindir:
-    """Where the cache keeps this model, at this shape, for this Lite."""
-    key = "-".join((bundle.checksum[:24], "x".join(map(str, shape)), f"lite{lite_version}", "cpu"))
-    return Mindir(platformdirs.user_cache_path("aipro-watch") / f"{key}.mindir")
+def cached_mindir(
+    bundle: Bundle, shape: tuple[int, ...], lite_version: str, target: Target
+) -> Mindir:
+    """Where the cache keeps this model, at this shape, for this Lite and this target."""
+    key = "-".join(
+        (bundle.checksum[:24], "x".join(map(str, shape)), f"lite{lite_version}", target.cache_key)
+    )
+    folder = platformdirs.user_cache_path("aipro-watch")
+    return Mindir(folder / f"{key}.mindir", folder / f"{key}.npz")
 
 
-def convert(bundle: Bundle, shape: tuple[int, ...], python: Path, destination: Mindir) -> None:
-    """Build `destination` from the bundle's ONNX. Nothing is left behind if it is wrong."""
+def convert(
+    bundle: Bundle,
+    blank: np.ndarray,
+    start_worker: Callable[[], LiteProcess],
+    target: Target,
+    destination: Mindir,
+) -> None:
+    """Build `destination` from the ONNX, for inputs like `blank`. A wrong result is not kept."""
     from edge_app.runtime.onnx import open_checked  # A warm start never needs to load it.
 
-    log.info("Preparing %s for %dx%d input. This happens once.", bundle.name, shape[2], shape[1])
-    batch = cv2.resize(bundle.reference()[0][0], (shape[2], shape[1]))[None]
-    expected = open_checked(bundle).infer(batch)
+    size = bundle.spec.input.size_of_tensor(blank.shape)
+    log.info("Preparing %s for %s input (%s). This happens once.", bundle.name, size, target.name)
+    batch = as_tensor(
+        np.asarray(cv2.resize(read_image(SAMPLE_PICTURE), size), np.uint8), bundle.spec.input
+    )
+    yardstick = open_checked(bundle)
     destination.path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.path.parent) as folder:
-        draft = Mindir(Path(folder, "draft.mindir"))
-        write_reference(draft.path.with_suffix(".npz"), batch, expected)
-        with closing(LiteProcess(python)) as converter:
+        stem = Path(folder, "draft")
+        write_reference(stem.with_suffix(".npz"), batch, yardstick.infer(batch))
+        with closing(start_worker()) as converter, reporting_progress(f"Converting {bundle.name}"):
             converter.call(
                 "convert",
                 source=str(bundle.model_path),
-                stem=str(draft.path.with_suffix("")),
-                shapes={bundle.spec.input.name: shape},
-                timeout_seconds=CONVERT_TIMEOUT_SECONDS,
+                stem=str(stem),
+                shapes={yardstick.input_name(batch.shape): batch.shape},
+                timeout_seconds=target.patience_seconds,
+                **target.worker_options,
             )
-        with closing(LiteProcess(python)) as checker:
-            draft.load_into(checker, threads=1)
+        with closing(start_worker()) as checker:
+            Mindir(stem.with_suffix(".mindir"), stem.with_suffix(".npz")).load_into(
+                checker, target, blank
+            )
         for suffix in (".npz", ".mindir"):
             with atomic_path(destination.path.with_suffix(suffix)) as final:
-                draft.path.with_suffix(suffix).replace(final)
+                stem.with_suffix(suffix).replace(final)
+
+
+@contextmanager
+def reporting_progress(activity: str) -> Iterator[None]:
+    """Lite is silent for what may be many minutes. Say that the wait is expected."""
+    done, started = threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not done.wait(PROGRESS_SECONDS):
+            log.info("%s: still working, after %.0f s.", activity, time.monotonic() - started)
+
+    threading.Thread(target=report, name="progress", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

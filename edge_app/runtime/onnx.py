@@ -9,8 +9,8 @@ from typing import Any
 import onnxruntime
 from numpy.typing import NDArray
 
-from edge_app.bundle import Bundle
-from edge_app.errors import WatchError
+from edge_app.bundle import Bundle, read_reference
+from edge_app.errors import ModelError, WatchError
 from edge_app.runtime.base import CPU_TOLERANCE, Runtime, Tensors, check_agreement
 
 
@@ -36,8 +36,9 @@ class OnnxRuntime(Runtime):
             options.intra_op_num_threads = self._threads
             options.log_severity_level = 4
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            options.add_free_dimension_override_by_name("height", shape[1])
-            options.add_free_dimension_override_by_name("width", shape[2])
+            if shape[3] == 3:
+                options.add_free_dimension_override_by_name("height", shape[1])
+                options.add_free_dimension_override_by_name("width", shape[2])
             try:
                 session = onnxruntime.InferenceSession(
                     self._path, options, ["CPUExecutionProvider"]
@@ -45,6 +46,10 @@ class OnnxRuntime(Runtime):
             except Exception as error:  # Its errors share no base class.
                 raise WatchError(f"ONNX Runtime cannot load {self._path}: {error}") from error
             self._sessions[shape] = session
+
+    def input_name(self, shape: tuple[int, ...]) -> str:
+        self.prepare(shape)
+        return str(self._sessions[shape].get_inputs()[0].name)
 
     def infer(self, batch: NDArray[Any]) -> Tensors:
         if batch.shape not in self._sessions:
@@ -59,8 +64,16 @@ class OnnxRuntime(Runtime):
 
 def open_checked(bundle: Bundle, *, lanes: int = 1, threads: int = 1) -> OnnxRuntime:
     """A runtime that has reproduced the bundle's stored reference."""
-    batch, expected = bundle.reference()
+    if bundle.is_mindir:
+        raise ModelError(
+            f"{bundle.model_path} is a MINDIR file, which only MindSpore Lite can run."
+        )
     runtime = OnnxRuntime(bundle.model_path, lanes=lanes, threads=threads)
-    who = f"ONNX Runtime and the reference stored in {bundle.folder}"
-    check_agreement(runtime.infer(batch), expected, CPU_TOLERANCE, who)
+    if bundle.reference_path:
+        batch, expected = read_reference(bundle.reference_path)
+        who = f"ONNX Runtime and the reference stored in {bundle.folder}"
+        try:
+            check_agreement(runtime.infer(batch), expected, CPU_TOLERANCE, who)
+        except ModelError as error:  # The bundle is at fault, so no other runtime would do better.
+            raise WatchError(f"{error} Export the bundle again.") from error
     return runtime

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_app.errors import WatchError
-from edge_app.images import Picture
+from edge_app.images import Content, Picture, pixels_of
 
 
 class SourceError(WatchError):
@@ -18,12 +18,16 @@ class SourceError(WatchError):
 
 @dataclass(frozen=True)
 class Frame:
-    picture: Picture
+    content: Content
     seconds: float | None = None
     """A file's own timestamp. Live frames have none, and are timed by their arrival."""
     path: Path | None = None
     """Set for a picture file, which is judged on its own, with no memory of the one before."""
     arrived: float = field(default_factory=time.monotonic)
+
+    @property
+    def picture(self) -> Picture:
+        return pixels_of(self.content)
 
 
 class Source(ABC):
@@ -33,6 +37,8 @@ class Source(ABC):
     """A live source cannot be paused, and is opened again when it fails."""
     frames_per_second = 15.0
     """Nominal, and known once the first frame has come."""
+    keep_jpeg = False
+    """Whether to leave JPEG frames undecoded, where it can."""
 
     @abstractmethod
     def frames(self) -> Generator[Frame, None, None]:

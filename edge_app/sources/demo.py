@@ -5,6 +5,7 @@ A masked woman stands by. A second arrives with a bare face, and then puts a mas
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Generator
 from pathlib import Path
 
@@ -30,6 +31,9 @@ _OUTLINE = np.array(
 
 
 class Demo(Source):
+    repeats = False
+    """Whether it plays until it is stopped."""
+
     def frames(self) -> Generator[Frame, None, None]:
         first = with_mask(read_image(SAMPLE_PICTURE), (158, 111), (47, 68), (232, 205, 160))
         bare = read_image(PORTRAITS / "hopper.jpg")
@@ -46,12 +50,14 @@ class Demo(Source):
             1,
             cv2.LINE_AA,
         )
-        for seconds in np.arange(0, ENDS_SECONDS, 1 / self.frames_per_second).tolist():
+        length = round(ENDS_SECONDS * self.frames_per_second)
+        for number in itertools.count() if self.repeats else range(length):
+            seconds = number % length / self.frames_per_second
             picture = wall.copy()
             _paste(picture, first, 110 + 10 * np.sin(seconds))
             left = np.interp(seconds - ARRIVES_SECONDS, (0, 1), (WIDTH, 530))
             _paste(picture, masked if seconds >= MASKS_SECONDS else bare, left)
-            yield Frame(picture, seconds)
+            yield Frame(picture, number / self.frames_per_second)
 
 
 def _paste(picture: Picture, portrait: Picture, left: float) -> None:

@@ -140,7 +140,7 @@ class Feed:
                 )
                 moving = True
                 if self._sense_motion or self.source.live:
-                    small = thumbnail(frame.picture)
+                    small = thumbnail(frame.content)
                     moving = (
                         not self._sense_motion or bool(frame.path) or motion.update(small, seconds)
                     )

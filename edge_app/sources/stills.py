@@ -7,7 +7,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from edge_app.errors import WatchError
-from edge_app.images import IMAGE_SUFFIXES, is_image, list_files, read_image
+from edge_app.images import IMAGE_SUFFIXES, is_image, list_files, read_content
 from edge_app.sources.base import Frame, Source, SourceError
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Stills(Source):
         count = 0
         for file in self._files:
             try:
-                picture = read_image(file)
+                picture = read_content(file, keep_jpeg=self.keep_jpeg)
             except WatchError as error:
                 if file == self.path:
                     raise SourceError(str(error)) from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from edge_app.images import Picture
+from edge_app.images import Content, Jpeg, Picture, pixels_of
 
 THUMBNAIL_SIZE = (160, 96)
 MOVED_LEVELS = 14
@@ -16,10 +16,16 @@ DARK_LEVEL = 20
 DARK_SECONDS = 3.0
 
 
-def thumbnail(picture: Picture) -> Picture:
+def thumbnail(content: Content) -> Picture:
     """Small and grey. Each pixel averages 16 of the picture's, which quietens sensor noise."""
     width, height = THUMBNAIL_SIZE
-    grey = cv2.cvtColor(cv2.resize(picture, (2 * width, 2 * height)), cv2.COLOR_BGR2GRAY)
+    grey = None
+    if isinstance(content, Jpeg):  # At a quarter of the size, most of the decoding is skipped.
+        grey = cv2.imdecode(np.frombuffer(content.data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_4)
+    if grey is None:
+        grey = cv2.cvtColor(
+            cv2.resize(pixels_of(content), (2 * width, 2 * height)), cv2.COLOR_BGR2GRAY
+        )
     return np.asarray(cv2.resize(grey, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA), np.uint8)
 
 

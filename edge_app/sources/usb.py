@@ -10,13 +10,15 @@ from pathlib import Path
 
 import cv2
 
-from edge_app.preprocess.geometry import Size
+from edge_app.images import PictureError, as_content
+from edge_app.preprocess.geometry import Size, size_of
 from edge_app.sources.base import Frame, Source, SourceError
 from edge_app.sources.capture import capturing, pictures, stated_rate
 
 log = logging.getLogger(__name__)
 
-_BUSY = "Another program may be using it, or it is a camera's metadata device, not its picture."
+SERVICE_MARK = Path("/run/aipro-watch")
+"""systemd keeps this folder for as long as the service runs."""
 
 
 class UsbCamera(Source):
@@ -36,32 +38,37 @@ class UsbCamera(Source):
         }
 
     def frames(self) -> Generator[Frame, None, None]:
-        with capturing(
-            *self._locate(), failure=f"Cannot open camera {self.device}. {_BUSY}"
-        ) as capture:
+        failure = f"Cannot open camera {self.device}. {_why_busy()}"
+        started = False
+        with capturing(*self.locate(), failure=failure) as capture:
             for setting, value in self._wanted.items():
                 capture.set(setting, value)
             self.frames_per_second = stated_rate(capture, self.frames_per_second)
-            started = False
+            code = (
+                (int(capture.get(cv2.CAP_PROP_FOURCC)) % 2**32)
+                .to_bytes(4, "little")
+                .decode("latin-1")
+            )
+            if self.keep_jpeg and code == "MJPG":
+                capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
             for picture in pictures(capture):
-                if not started:
-                    code = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(4, "little", signed=True)
-                    log.info(
-                        "Camera %s gives %dx%d %s at %g frames/s.",
-                        *(
-                            self.device,
-                            *picture.shape[1::-1],
-                            code.decode("latin-1"),
-                            self.frames_per_second,
-                        ),
+                try:
+                    frame = Frame(
+                        picture if picture.ndim == 3 else as_content(picture.tobytes(), "a frame")
                     )
+                except PictureError:
+                    continue  # USB cameras garble a frame now and then.
+                if not started:
+                    mode = size_of(frame.content), code, self.frames_per_second
+                    log.info("Camera %s gives %s %s at %g frames/s.", self.device, *mode)
                     started = True
-                yield Frame(picture)
+                yield frame
         if started:
             raise SourceError(f"Camera {self.device} has stopped. Check its cable.")
-        raise SourceError(f"Camera {self.device} gives no pictures. {_BUSY}")
+        raise SourceError(f"Camera {self.device} gives no pictures. {_why_busy()}")
 
-    def _locate(self) -> tuple[str | int, int]:
+    def locate(self) -> tuple[str | int, int]:
+        """What OpenCV is to open, and its back end. Raises SourceError if the device is not there."""
         if sys.platform != "linux":
             return int(self.device), cv2.CAP_ANY
         node = Path(f"/dev/video{self.device}" if self.device.isdecimal() else self.device)
@@ -80,3 +87,9 @@ class UsbCamera(Source):
                 f"This user may not open {node}. Add it to the group 'video', and log in again."
             )
         return str(node.resolve()), cv2.CAP_V4L2
+
+
+def _why_busy() -> str:
+    if SERVICE_MARK.exists() and "NOTIFY_SOCKET" not in os.environ:
+        return "The aipro-watch service is probably using it. Stop it with: sudo systemctl stop aipro-watch"
+    return "Another program may be using it, or it is a camera's metadata device, not its picture."

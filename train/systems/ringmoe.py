@@ -179,7 +179,11 @@ class RingMoeSystem(System[RingMoeRecipe]):
         keys = {
             "task": "classify",
             "labels": data.labels,
-            "input": {"shapes": [(recipe.image_size,) * 2], "crop_share": recipe.crop_share},
+            "input": {
+                "shapes": [(recipe.image_size,) * 2],
+                "fit": "crop",
+                "crop_share": recipe.crop_share,
+            },
             "output": {"form": "logits"},
             "per_second": 1,
         }

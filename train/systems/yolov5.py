@@ -121,7 +121,7 @@ class YoloV5System(System[YoloV5Recipe]):
         self._sampler = MosaicSampler(self._training, store, recipe.shapes, settings)
         self._assigner = Assigner(self.spec.output, recipe.crop_size)
 
-    def _fitted_anchors(self) -> list[list[tuple[float, float]]]:
+    def _fitted_anchors(self) -> list[list[list[float]]]:
         sides = [
             box_sides(image.xyxy[~image.ignored]) * scale_in_use(image.size, self.recipe.shapes)
             for image in self._training

@@ -1,0 +1,1 @@
+"""Installs the app on boards. Standard library only: it runs before anything is installed."""

@@ -1,0 +1,1 @@
+"""The Orange Pi AIpro and its NPU: pins, status and checks."""

@@ -1,0 +1,52 @@
+"""python -m edge_app service: the steps around the loop that systemd and push.sh run."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from contextlib import closing
+from typing import Any
+
+from edge_app.board.header import find_line
+from edge_app.board.npu import has_npu
+from edge_app.board.pins import export, open_pin
+from edge_app.config import Config, load_config
+from edge_app.errors import WatchError
+from edge_app.plan import make_plan
+from edge_app.preprocess.geometry import Size, nearest_shape
+from edge_app.runtime.choose import open_runtime
+
+
+def run(options: dict[str, Any]) -> None:
+    config = load_config(options["config"], {})
+    if options["step"] == "prepare":
+        print(json.dumps(_prepare(config)))
+        return
+    errors = []
+    for pin in config.gpio:
+        try:
+            open_pin(pin.pin, active_high=pin.active_high).close()
+            if options["step"] == "grant-pins" and (line := find_line(pin.pin)):
+                for path in export(line):
+                    shutil.chown(path, options["user"])
+        except WatchError as error:  # One bad pin must not leave the others on.
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _prepare(config: Config) -> dict[str, Any]:
+    """Check the configuration, and convert and check the models, without touching a camera."""
+    plan = make_plan(config)
+    runtimes = {}
+    for name, bundle in plan.bundles.items():
+        with closing(open_runtime(bundle, config.runtime, config.ascend, max_lanes=1)) as runtime:
+            for camera in config.camera:
+                size = nearest_shape(Size(camera.width, camera.height), bundle.spec.input.shapes)
+                runtime.prepare(bundle.spec.input.tensor_shape(size))
+            runtimes[name] = runtime.name
+    return {
+        "runtimes": runtimes,
+        "has_npu": has_npu(config.ascend.device_id),
+        "destinations": plan.destinations(),
+    }

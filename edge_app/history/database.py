@@ -1,0 +1,97 @@
+"""The SQLite file: its schema, its versions, and opening it."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from pathlib import Path
+
+import platformdirs
+
+from edge_app.errors import WatchError
+
+FILE_NAME = "events.sqlite"
+BUSY_SECONDS = 5
+
+# MIGRATIONS[n] takes a file from version n to n + 1. Add to the list; never change an entry.
+MIGRATIONS = [
+    """
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        time TEXT NOT NULL,
+        unix_time REAL NOT NULL,
+        running_seconds REAL NOT NULL,
+        camera TEXT NOT NULL,
+        rule TEXT NOT NULL,
+        label TEXT NOT NULL,
+        score REAL NOT NULL,
+        box TEXT NOT NULL
+    );
+    CREATE INDEX events_by_time ON events (unix_time);
+    CREATE TABLE snapshots (
+        event_id INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE,
+        jpeg BLOB NOT NULL
+    );
+    CREATE TABLE outbox (
+        event_id INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,
+        destination TEXT NOT NULL,
+        PRIMARY KEY (event_id, destination)
+    ) WITHOUT ROWID;
+    CREATE TABLE counts (
+        hour TEXT NOT NULL,
+        camera TEXT NOT NULL,
+        label TEXT NOT NULL,
+        count INTEGER NOT NULL,
+        PRIMARY KEY (hour, camera, label)
+    ) WITHOUT ROWID;
+    CREATE TABLE odometer (running_seconds REAL NOT NULL);
+    INSERT INTO odometer VALUES (0);
+    """,
+]
+
+
+def default_folder() -> Path:
+    """The service's state directory, or else the user's own."""
+    return Path(os.environ.get("AIPRO_WATCH_STATE") or platformdirs.user_data_path("aipro-watch"))
+
+
+def open_for_writing(folder: Path) -> sqlite3.Connection:
+    """Create the file or bring it up to date. Only its owner and group may read it."""
+    path = folder / FILE_NAME
+    folder.mkdir(parents=True, exist_ok=True)
+    os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o640))
+    database = sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False)
+    try:
+        version = _version(database, path)
+        if version == 0:
+            database.execute("PRAGMA auto_vacuum = FULL")
+        # Not WAL: that would need write access for every reader, and writes here are rare.
+        database.executescript("PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON;")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def open_for_reading(folder: Path) -> sqlite3.Connection:
+    """Opened read-write where that is allowed, so that SQLite can undo an interrupted write."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise WatchError(f"There is no history in {folder}. A live camera starts one.")
+    database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", BUSY_SECONDS, uri=True)
+    try:
+        if _version(database, path) == 0:
+            raise WatchError(f"There is no history in {folder} yet.")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _version(database: sqlite3.Connection, path: Path) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise WatchError(f"{path} was written by a newer release. Upgrade AIpro Watch.")
+    return version

@@ -1,0 +1,143 @@
+"""Looking things up in the history, for the web page and for `edge_app events`."""
+
+from __future__ import annotations
+
+import csv
+import datetime as dt
+import io
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any, Optional
+
+from pydantic import BeforeValidator, Field
+
+from edge_app.errors import WatchError
+from edge_app.history.database import FILE_NAME, open_for_reading
+from edge_app.schema import Settings
+
+Record = dict[str, Any]
+
+EVENT_COLUMNS = ("id", "time", "camera", "rule", "label", "score", "box")
+COUNT_COLUMNS = ("hour", "camera", "label", "count")
+PAGE_ROWS = 2000
+MAX_ID = 2**63 - 1
+
+
+def _parse_moment(text: object) -> dt.datetime:
+    try:
+        return dt.datetime.fromisoformat(str(text).replace("Z", "+00:00")).astimezone()
+    except (ValueError, OverflowError):
+        raise ValueError(f"'{text}' is not a time such as 2027-01-31 or 2027-01-31T08:00") from None
+
+
+Moment = Annotated[dt.datetime, BeforeValidator(_parse_moment)]
+
+
+class Query(Settings):
+    camera: Optional[str] = Field(None, description="Only this camera.")
+    rule: Optional[str] = Field(None, description="Only this rule.")
+    label: Optional[str] = Field(None, description="Only this label.")
+    since: Optional[Moment] = Field(
+        None, description="From this time on; local unless it has an offset."
+    )
+    until: Optional[Moment] = Field(None, description="Before this time.")
+    before: int = Field(MAX_ID, ge=0, le=MAX_ID, description="Only ids below this one, for paging.")
+    limit: int = Field(MAX_ID, gt=0, le=MAX_ID, description="At most this many.")
+
+
+def as_record(row: Sequence[Any]) -> Record:
+    record = dict(zip(EVENT_COLUMNS, row))
+    record["box"] = json.loads(record["box"])
+    return record
+
+
+class Reader:
+    """Holds the file only for the length of each query, so that it never keeps the app waiting."""
+
+    def __init__(
+        self, folder: Path, unsaved_counts: Mapping[tuple[str, str, str], int] | None = None
+    ) -> None:
+        self.folder = folder
+        self._unsaved_counts = unsaved_counts or {}
+
+    def events(self, query: Query) -> Iterator[Record]:
+        """Newest first, by sequence number, since a board's clock may be wrong."""
+        where, values = _conditions(
+            {
+                "camera = ?": query.camera,
+                "rule = ?": query.rule,
+                "label = ?": query.label,
+                "unix_time >= ?": query.since and query.since.timestamp(),
+                "unix_time < ?": query.until and query.until.timestamp(),
+            }
+        )
+        before, left = query.before, query.limit
+        while left:
+            rows = self._rows(
+                f"SELECT {', '.join(EVENT_COLUMNS)}, EXISTS (SELECT 1 FROM snapshots WHERE event_id = id) "
+                f"FROM events NOT INDEXED WHERE {where} AND id < ? ORDER BY id DESC LIMIT ?",
+                *(*values, before, min(left, PAGE_ROWS)),
+            )
+            yield from ({**as_record(row), "snapshot": bool(row[-1])} for row in rows)
+            if len(rows) < PAGE_ROWS:
+                return
+            before, left = rows[-1][0], left - len(rows)
+
+    def counts(self, query: Query) -> list[Record]:
+        """Arrivals by local hour, camera and label, oldest first."""
+        where, values = _conditions(
+            {
+                "camera = ?": query.camera,
+                "label = ?": query.label,
+                "hour >= ?": query.since and hour_of(query.since),
+                "hour < ?": query.until and hour_of(query.until),
+            }
+        )
+        rows = self._rows(
+            "WITH unsaved AS (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), "
+            "json_extract(value, '$[2]'), json_extract(value, '$[3]') FROM json_each(?)) "
+            "SELECT hour, camera, label, sum(count) FROM (SELECT * FROM counts UNION ALL "
+            f"SELECT * FROM unsaved) WHERE {where} GROUP BY 1, 2, 3",
+            json.dumps(
+                [(*key, count) for key, count in self._unsaved_counts.items()], ensure_ascii=False
+            ),
+            *values,
+        )
+        return [dict(zip(COUNT_COLUMNS, row)) for row in rows]
+
+    def snapshot(self, event_id: int) -> bytes | None:
+        rows = self._rows("SELECT jpeg FROM snapshots WHERE event_id = ?", min(event_id, MAX_ID))
+        return rows[0][0] if rows else None
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
+        try:
+            with closing(open_for_reading(self.folder)) as database:
+                return database.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise WatchError(f"Cannot read {self.folder / FILE_NAME}: {error}.") from error
+
+
+def hour_of(moment: dt.datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:00")
+
+
+def _conditions(tests: dict[str, object]) -> tuple[str, list[object]]:
+    given = {test: value for test, value in tests.items() if value is not None}
+    return " AND ".join(given) or "1", list(given.values())
+
+
+def as_csv(records: Iterable[Record], columns: Sequence[str]) -> str:
+    """With a byte-order mark, by which Excel knows UTF-8, and with no cell that could be a formula."""
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(columns)
+    table.writerows([_inert(record[column]) for column in columns] for record in records)
+    return "\ufeff" + text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

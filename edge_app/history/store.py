@@ -1,0 +1,179 @@
+"""Writing the history, and keeping it within its limits."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+import sqlite3
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_app.config import EventSettings
+from edge_app.errors import WatchError
+from edge_app.history.database import FILE_NAME, open_for_writing
+from edge_app.history.reading import EVENT_COLUMNS, Record, as_record
+
+log = logging.getLogger(__name__)
+
+MAX_UNSAVED = 200
+PRUNE_ROWS = 25
+MAX_PRUNE_ROUNDS = 400
+_MB = 10**6
+
+
+class StoreError(WatchError):
+    """The history cannot be written just now."""
+
+
+@dataclass(frozen=True)
+class NewEvent:
+    record: Record
+    """Its id is None until it is saved."""
+    unix_time: float
+    jpeg: bytes | None
+    destinations: list[str]
+    """Who has yet to be told."""
+
+
+class Store:
+    """Safe to use from several threads. What cannot be saved now is kept for the next try."""
+
+    def __init__(self, folder: Path, settings: EventSettings) -> None:
+        self.folder = folder
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+        self._unsaved: deque[NewEvent] = deque(maxlen=MAX_UNSAVED)
+        self._counts: Counter[tuple[str, str, str]] = Counter()
+        self._odometer_read_at = time.monotonic()
+
+    def add(self, event: NewEvent) -> None:
+        self._unsaved.append(event)
+        self.save()
+
+    def count(self, hour: str, camera: str, label: str) -> None:
+        """Count one arrival. It reaches the disk at the next `save`."""
+        with self._lock:
+            self._counts[hour, camera, label] += 1
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved or self._counts)
+
+    def unsaved_counts(self) -> Counter[tuple[str, str, str]]:
+        with self._lock:
+            return self._counts.copy()
+
+    def save(self) -> None:
+        """Write all that is waiting, in one transaction."""
+        now = time.monotonic()
+        with self._lock:
+            with self._transaction() as database:
+                elapsed = now - self._odometer_read_at
+                database.execute(
+                    "UPDATE odometer SET running_seconds = running_seconds + ?", (elapsed,)
+                )
+                ids = [self._insert(database, event) for event in self._unsaved]
+                database.executemany(
+                    "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT (hour, camera, label) "
+                    "DO UPDATE SET count = count + excluded.count",
+                    [(*key, count) for key, count in self._counts.items()],
+                )
+            for event_id in ids:
+                self._unsaved.popleft().record["id"] = event_id
+            self._counts.clear()
+            self._odometer_read_at = now
+
+    def undelivered(self, destination: str) -> list[Record]:
+        with self._lock, self._transaction() as database:
+            rows = database.execute(
+                f"SELECT {', '.join(EVENT_COLUMNS)} FROM outbox JOIN events ON id = event_id "
+                "WHERE destination = ? ORDER BY id",
+                (destination,),
+            )
+            return [as_record(row) for row in rows]
+
+    def mark_delivered(self, record: Record, destination: str) -> None:
+        with self._lock:
+            for event in self._unsaved:
+                if event.record is record:
+                    event.destinations.remove(destination)
+                    return
+            with self._transaction() as database:
+                database.execute(
+                    "DELETE FROM outbox WHERE event_id = ? AND destination = ?",
+                    (record["id"], destination),
+                )
+
+    def prune(self) -> None:
+        """Drop what is too old, then what is over the size limit, then snapshots on a full disk.
+
+        An event must be old by the clock and by the app's own running time, so a clock that
+        jumps ahead deletes nothing. A disk that something else has filled costs no events.
+        """
+        keep_seconds = self._settings.keep_days * 86400
+        self._delete(
+            "events WHERE unix_time < ? AND running_seconds < (SELECT running_seconds FROM odometer) - ?",
+            *(time.time() - keep_seconds, keep_seconds),
+        )
+        for _ in range(MAX_PRUNE_ROUNDS):
+            if (self.folder / FILE_NAME).stat().st_size > self._settings.max_megabytes * _MB:
+                table = "events"
+            elif self._is_disk_low():
+                table = "snapshots"
+            else:
+                return
+            if not self._delete(
+                f"{table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT {PRUNE_ROWS})"
+            ):
+                return
+
+    def close(self) -> None:
+        with self._lock:
+            if self._database:
+                self._database.close()
+                self._database = None
+
+    def _is_disk_low(self) -> bool:
+        return shutil.disk_usage(self.folder).free < self._settings.min_free_megabytes * _MB
+
+    def _delete(self, clause: str, *values: float) -> int:
+        with self._lock, self._transaction() as database:
+            return database.execute(f"DELETE FROM {clause}", values).rowcount
+
+    def _insert(self, database: sqlite3.Connection, event: NewEvent) -> int | None:
+        event_id = database.execute(
+            "INSERT INTO events SELECT NULL, :time, :unix_time, running_seconds, :camera, :rule, "
+            ":label, :score, :box FROM odometer",
+            {**event.record, "unix_time": event.unix_time, "box": json.dumps(event.record["box"])},
+        ).lastrowid
+        if event.jpeg and not self._is_disk_low():
+            database.execute("INSERT INTO snapshots VALUES (?, ?)", (event_id, event.jpeg))
+        database.executemany(
+            "INSERT INTO outbox VALUES (?, ?)", [(event_id, to) for to in event.destinations]
+        )
+        return event_id
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        path = self.folder / FILE_NAME
+        try:
+            self._database = self._database or open_for_writing(self.folder)
+            with self._database:
+                yield self._database
+        except (sqlite3.Error, OSError) as error:
+            if self._database:
+                self._database.close()
+                self._database = None
+            if type(error) is sqlite3.DatabaseError:  # Its subclasses are passing troubles.
+                aside = path.replace(path.with_name(f"damaged-{time.time_ns()}-{FILE_NAME}"))
+                log.warning(
+                    "%s is damaged. It is kept as %s, and a new history begins.", path, aside.name
+                )
+            raise StoreError(f"Cannot write {path}: {error}.") from error

@@ -1,0 +1,85 @@
+"""Prometheus metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from edge_app.messages import Event, Result
+from edge_app.outputs.web.live import LiveView
+
+_LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5)
+
+
+class Metrics(Collector):
+    def __init__(self, live: LiveView) -> None:
+        self._live = live
+        self._registry = prometheus.CollectorRegistry()
+        self._registry.register(self)
+        prometheus.ProcessCollector(registry=self._registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> prometheus.Counter:
+            return prometheus.Counter(
+                f"aipro_{name}", meaning, ("camera", *labels), registry=self._registry
+            )
+
+        self._frames = counter("frames", "Frames that came from the camera.")
+        self._analysed = counter("frames_analysed", "Frames that a model looked at.")
+        self._dropped = counter(
+            "frames_dropped", "Frames that a newer one replaced before their turn."
+        )
+        self._arrivals = counter("arrivals", "Objects, counted once each.", "label")
+        self._events = counter("events", "Events.", "rule")
+        self._latency = prometheus.Histogram(
+            "aipro_latency_seconds",
+            "From a frame's arrival to its result.",
+            ("camera",),
+            buckets=_LATENCY_BUCKETS,
+            registry=self._registry,
+        )
+        self._last_index: dict[str, int] = {}
+
+    def count_result(self, result: Result) -> None:
+        camera = result.camera
+        new_frames = result.index - self._last_index.get(camera, -1)
+        self._last_index[camera] = result.index
+        self._frames.labels(camera).inc(new_frames)
+        self._dropped.labels(camera).inc(new_frames - 1)
+        if result.analysed:
+            self._analysed.labels(camera).inc()
+            self._latency.labels(camera).observe(result.latency_seconds)
+        for label in result.arrivals:
+            self._arrivals.labels(camera, label).inc()
+
+    def count_event(self, event: Event) -> None:
+        self._events.labels(event.result.camera, event.rule.name).inc()
+
+    def as_text(self) -> bytes:
+        return prometheus.generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._live.status
+        watching = GaugeMetricFamily(
+            "aipro_camera_watching",
+            "1 while the camera is being looked through.",
+            labels=["camera"],
+        )
+        active = GaugeMetricFamily(
+            "aipro_alert_active", "1 while the alert is raised.", labels=["camera", "rule"]
+        )
+        for camera in status.cameras:
+            watching.add_metric([camera.name], camera.state == "watching")
+            for rule in self._live.rules[camera.name]:
+                active.add_metric([camera.name, rule.name], rule in camera.alerts)
+        yield from (watching, active)
+        yield GaugeMetricFamily(
+            "aipro_degraded",
+            "1 if a model has fallen back to a slower runtime.",
+            bool(status.degraded),
+        )
+        yield CounterMetricFamily(
+            "aipro_pictures_encoded", "JPEGs made for viewers.", self._live.pictures_encoded
+        )

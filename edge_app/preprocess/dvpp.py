@@ -1,0 +1,113 @@
+"""Preprocessing on the NPU's DVPP unit, on the same geometry as the CPU's."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections import Counter
+from contextlib import suppress
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from edge_app.child import Child, ChildError, python_module
+from edge_app.errors import WatchError
+from edge_app.images import Content, Jpeg, Picture
+from edge_app.preprocess import cpu
+from edge_app.preprocess.dvpp_rules import can_place
+from edge_app.preprocess.geometry import Placement
+
+log = logging.getLogger(__name__)
+
+Kind = Literal["jpeg", "pixels"]
+
+OPEN_TIMEOUT_SECONDS = 60
+FRAME_TIMEOUT_SECONDS = 3
+MAX_FAILURES_IN_A_ROW = 5
+
+
+class DvppError(WatchError):
+    """DVPP cannot be started, or failed on a frame."""
+
+
+class Dvpp:
+    """`full_range` lists the kinds of input to take, and how each one's colours come out.
+
+    A frame of another kind, one that breaks DVPP's rules, and one that fails all go to the CPU.
+    """
+
+    def __init__(self, device_id: int) -> None:
+        self.full_range: dict[Kind, bool] = {}
+        self.frames: Counter[str] = Counter()
+        self._device_id = device_id
+        self._failures: Counter[Kind] = Counter()
+        self._turn = threading.Lock()
+        self._worker: Child | None = self._start()
+
+    def place(self, content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
+        kind: Kind = "jpeg" if isinstance(content, Jpeg) else "pixels"
+        full_range = self.full_range.get(kind)
+        if full_range is not None and can_place(placement, is_jpeg=kind == "jpeg"):
+            try:
+                canvas = self.place_or_fail(content, placement, full_range=full_range)
+                self._failures[kind] = 0
+                self.frames["dvpp"] += 1
+                return canvas
+            except DvppError as error:
+                self._failures[kind] += 1
+                if self._failures[kind] == MAX_FAILURES_IN_A_ROW:
+                    log.warning("%s The CPU takes over its %s frames.", error, kind)
+                    self.full_range.pop(kind, None)
+        self.frames["cpu"] += 1
+        return cpu.place(content, placement, smooth=smooth)
+
+    def place_or_fail(self, content: Content, placement: Placement, *, full_range: bool) -> Picture:
+        array = np.frombuffer(content.data, np.uint8) if isinstance(content, Jpeg) else content
+        with self._turn:
+            self._worker = self._worker or self._start()
+            try:
+                _, (luma, chroma) = self._worker.call(
+                    "place", array, timeout_seconds=FRAME_TIMEOUT_SECONDS, **vars(placement)
+                )
+            except ChildError as error:
+                if not self._worker.is_alive:
+                    self._worker.close()
+                    self._worker = None
+                raise DvppError(f"DVPP failed: {error}.") from error
+        canvas = cpu.bordered_canvas(placement)
+        if full_range:  # As in JPEG. OpenCV's own NV12 conversion assumes video's narrower range.
+            blue, red = cv2.split(cv2.resize(chroma, luma.shape[::-1]))
+            cv2.cvtColor(
+                cv2.merge((luma, red, blue)), cv2.COLOR_YCrCb2BGR, canvas[placement.paste.slices]
+            )
+        else:
+            cv2.cvtColorTwoPlane(
+                luma, chroma, cv2.COLOR_YUV2BGR_NV12, canvas[placement.paste.slices]
+            )
+        return canvas
+
+    def close(self) -> None:
+        self.full_range = {}
+        with self._turn:
+            if self._worker:
+                with suppress(ChildError):
+                    self._worker.call("close", timeout_seconds=FRAME_TIMEOUT_SECONDS)
+                self._worker.close()
+                self._worker = None
+        if self.frames:
+            log.info(
+                "DVPP prepared %d frames, and the CPU %d.", self.frames["dvpp"], self.frames["cpu"]
+            )
+
+    def _start(self) -> Child:
+        worker = python_module("edge_app.preprocess.dvpp_worker")
+        try:
+            worker.call("open", device_id=self._device_id, timeout_seconds=OPEN_TIMEOUT_SECONDS)
+        except ChildError as error:
+            worker.close()
+            cause = error.log.strip().splitlines()[-1] if "Traceback" in error.log else error
+            raise DvppError(
+                f"DVPP cannot be started: {cause}. It needs an Ascend NPU, and CANN's set_env.sh sourced."
+            ) from error
+        return worker

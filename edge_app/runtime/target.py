@@ -1,0 +1,51 @@
+"""Where Lite runs a model: on the CPU, or on an Ascend NPU."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from edge_app.board import npu
+from edge_app.config import AscendSettings
+from edge_app.runtime.base import CPU_TOLERANCE
+
+HALF_PRECISION_TOLERANCE = 0.15
+"""Float16 moves a logit by a few hundredths. A wrong conversion moves it by whole units."""
+
+
+@dataclass(frozen=True)
+class Target:
+    ascend: AscendSettings | None = None
+    threads: int = 1
+
+    @property
+    def name(self) -> str:
+        return "ascend" if self.ascend else "lite-cpu"
+
+    @property
+    def tolerance(self) -> float:
+        return HALF_PRECISION_TOLERANCE if self.ascend else CPU_TOLERANCE
+
+    @property
+    def patience_seconds(self) -> float:
+        """For a conversion or a load. On a board either one may compile every operator."""
+        return 3 * 3600 if self.ascend else 600
+
+    @cached_property
+    def cache_key(self) -> str:
+        """All that a converted file depends on, besides the model and Lite's version."""
+        if not self.ascend:
+            return "cpu"
+        chip = npu.query_chip()
+        parts = (
+            f"ascend{chip.name if chip else ''}",
+            f"cann{npu.cann_version()}",
+            self.ascend.precision_mode,
+            self.ascend.provider,
+        )
+        return "-".join(filter(None, parts))
+
+    @property
+    def worker_options(self) -> dict[str, Any]:
+        return {"ascend": self.ascend and self.ascend.model_dump()}
