@@ -20,6 +20,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a mistyped `word`, or else lists them all."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    nearest = nearest or [choice for choice in by_folded if word.casefold() in choice.split("_")]
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Choose from: {', '.join(by_folded.values())}."

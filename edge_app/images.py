@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ Picture = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 MAX_PIXELS = 80_000_000
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own limit is the lower.
 
 
 class PictureError(WatchError):
@@ -100,12 +102,20 @@ def read_image(path: Path) -> Picture:
 
 def _decode(file: Path | BinaryIO, origin: object) -> Picture:
     with _opened(file, origin) as image:
+        is_deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
-            return np.asarray(cv2.cvtColor(_deep_grey(image), cv2.COLOR_GRAY2BGR), np.uint8)
-        rgb = image if image.mode == "RGB" else image.convert("RGBA").convert("RGB")
-        packed = bytearray(rgb.tobytes("raw", "BGR"))
-        return np.frombuffer(packed, np.uint8).reshape(rgb.height, rgb.width, 3)
+            picture = np.asarray(cv2.cvtColor(_deep_grey(image), cv2.COLOR_GRAY2BGR), np.uint8)
+        else:
+            rgb = image if image.mode == "RGB" else image.convert("RGBA").convert("RGB")
+            packed = bytearray(rgb.tobytes("raw", "BGR"))
+            picture = np.frombuffer(packed, np.uint8).reshape(rgb.height, rgb.width, 3)
+        # Satellites put 8 to 14 bits in such files. Their white level cannot be known from here.
+        if is_deep and (bits := int(picture.max()).bit_length() + 8) <= 14:
+            raise ValueError(
+                f"it uses only {bits} of its 16 bits; stretch it to the full range, or save it with 8"
+            )
+        return picture
 
 
 def read_header(path: Path) -> tuple[int, int, int]:

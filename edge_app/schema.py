@@ -60,7 +60,16 @@ def parse(kind: type[S], values: Mapping[str, Any], origin: object) -> S:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+    """Refuses a repeated key, of which PyYAML would silently keep the last.
+
+    Values stay text until their setting gives them a type. YAML's own guesses would turn a label
+    `no` into False, and a password 0123 into 83.
+    """
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in guesses if tag.endswith((":null", ":merge"))]
+        for first, guesses in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

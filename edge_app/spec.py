@@ -119,7 +119,7 @@ class ModelSpec(Settings):
     @model_validator(mode="before")
     @classmethod
     def _check_version(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("format_version", 1) != FORMAT_VERSION:
+        if isinstance(given, dict) and str(given.get("format_version", 1)) != str(FORMAT_VERSION):
             raise ValueError(
                 f"format_version is {given['format_version']!r}, and this release reads "
                 f"{FORMAT_VERSION}. Upgrade AIpro Watch."

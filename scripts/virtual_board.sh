@@ -25,10 +25,10 @@ build() {
   # shellcheck disable=SC2016
   mmdebstrap --quiet --arch=arm64 --variant=apt \
     --include=systemd-sysv,udev,dbus,kmod,openssh-server,sudo,python3,v4l-utils,busybox-static \
-    --customize-hook='chroot "$1" sh -c "cd /tmp && apt-get download \$(apt-cache depends linux-image-arm64 | sed -n \"s/.*Depends: //p\")"' \
+    --customize-hook='chroot "$1" sh -c "cd /boot && apt-get download \$(apt-cache depends linux-image-arm64 | sed -n \"s/.*Depends: //p\")"' \
     bookworm "$root"
-  dpkg-deb --fsys-tarfile "$root"/tmp/linux-image-*.deb | tar -x --keep-directory-symlink -C "$root"
-  rm "$root"/tmp/linux-image-*.deb
+  dpkg-deb --fsys-tarfile "$root"/boot/linux-image-*.deb | tar -x --keep-directory-symlink -C "$root"
+  rm "$root"/boot/linux-image-*.deb
   release=$(ls "$root/lib/modules")
   depmod -b "$root" "$release"
   cp "$root/boot/vmlinuz-$release" "$folder/kernel"

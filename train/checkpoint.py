@@ -14,12 +14,13 @@ from typing import Any
 import mindspore as ms
 import numpy as np
 import onnx
+import yaml
 from mindspore import nn
 from numpy.typing import NDArray
 
-from edge_app.bundle import open_bundle
+from edge_app.bundle import SPEC_FILE, open_bundle
 from edge_app.errors import WatchError
-from edge_app.files import atomic_path
+from edge_app.files import atomic_path, read_text
 from edge_app.schema import parse
 from edge_app.spec import ModelSpec
 
@@ -88,7 +89,10 @@ def load_trained(source: str) -> Checkpoint:
         tensor.name: onnx.numpy_helper.to_array(tensor).astype(np.float32)
         for tensor in onnx.load(bundle.model_path).graph.initializer
     }
-    return Checkpoint(bundle.spec, weights, bundle.spec.architecture)
+    # The app reads every value as text until a setting types it, and these have no setting yet.
+    architecture = yaml.safe_load(read_text(bundle.folder / SPEC_FILE))["architecture"]
+    spec = bundle.spec.model_copy(update={"architecture": architecture})
+    return Checkpoint(spec, weights, architecture)
 
 
 def weights_of(cell: nn.Cell) -> Weights:

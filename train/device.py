@@ -38,7 +38,7 @@ def use_device(
             ms.set_device(target, None if distributed or target == "CPU" else device_id)
     except (RuntimeError, ValueError) as error:
         raise WatchError(
-            f"MindSpore cannot use a {target} device on this computer. Install its build for "
+            f"MindSpore cannot use the device {target} on this computer. Install its build for "
             f"{target} and the driver, or pass --device_target=CPU."
         ) from error
     if not distributed:

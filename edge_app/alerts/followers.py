@@ -20,7 +20,7 @@ from edge_app.tasks.detect import Detections
 
 PIXELATED_SCORE = 0.1
 """A snapshot hides whatever scores this much: a blurred hand costs less than a face left clear."""
-SCENE_VOTE_SECONDS = 1.5
+SCENE_VOTE_SECONDS = 2.5
 """Longer steadies the label, and follows a change of scene later."""
 
 

@@ -48,7 +48,7 @@ def _open_model(options: Options) -> Bundle:
     model = options.get("model", "mask")
     if "preset" in options and Path(model).is_file() and not find_bundle(model):
         keys: dict[str, Any] = {"preset": options["preset"], "file": Path(model).name}
-        bundle = bundle_of(Path(model).parent, {**keys, "labels": _read_boxes(options).labels})
+        bundle = bundle_of(Path(model).parent, {**keys, "labels": _read_boxes(options).declared})
     else:
         bundle = open_bundle(model)
     if side := options.get("eval_shape"):

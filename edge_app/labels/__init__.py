@@ -67,7 +67,7 @@ def read_labelled(
     for path in filter(is_image, [] if label_file else files):
         if path not in images:
             report.note("Left out pictures that have no usable labels", path)
-    return LabelledSet(labels, list(images.values()), report)
+    return LabelledSet(labels, list(images.values()), report, list(dict.fromkeys(declared)))
 
 
 def _read_entries(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:

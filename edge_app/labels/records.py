@@ -101,6 +101,8 @@ class LabelledSet(Generic[E]):
     labels: list[str]
     images: list[E]
     report: Report
+    declared: list[str] = field(default_factory=list)
+    """The classes that the label files list, whether or not any box has them."""
 
     def held_out(self) -> list[E]:
         """The validation split, else the test split, else nothing."""

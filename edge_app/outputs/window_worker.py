@@ -15,6 +15,7 @@ _QUIT_KEYS = (pygame.K_q, pygame.K_ESCAPE)
 class Window:
     def open(self, width: int, height: int) -> tuple[None, list[Any]]:
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+        os.environ.setdefault("SDL_VIDEO_X11_WMCLASS", "aipro-watch")
         pygame.display.init()
         if pygame.display.get_driver() in ("offscreen", "dummy"):
             raise RuntimeError("no display answers")

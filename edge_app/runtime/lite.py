@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import queue
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -47,6 +48,7 @@ class LiteRuntime(Runtime):
         self._target = target
         self._closed = False
         self._loading = threading.Lock()
+        self._load_seconds: dict[tuple[int, ...], float] = {}
         self._workers: weakref.WeakSet[LiteProcess] = weakref.WeakSet()
         self._lanes = [_Lane(self._start_worker()) for _ in range(lanes)]
         # First in, first out: every worker gets work, so a dead one is noticed at once.
@@ -69,14 +71,15 @@ class LiteRuntime(Runtime):
     def infer(self, batch: NDArray[Any]) -> Tensors:
         lane = self._idle.get()
         try:
-            is_warm = batch.shape in lane.loaded
+            has_worked = batch.shape in self._load_seconds
             try:
                 return self._predict(lane, batch)
             except ModelError as error:
-                if not is_warm:
+                if not has_worked:
                     raise
                 self._replace(lane)
                 log.warning("%s A new worker has taken over.", error)
+                self._load_seconds.pop(batch.shape, None)  # So that the file is doubted as well.
                 return self._predict(lane, batch)
         finally:
             self._idle.put(lane)
@@ -108,20 +111,22 @@ class LiteRuntime(Runtime):
         lane.process, lane.loaded = self._start_worker(), {}
 
     def _load(self, lane: _Lane, blank: NDArray[Any]) -> None:
-        bundle = self._bundle
+        bundle, target = self._bundle, self._target
         try:  # A worker that has died since its last call must not get a good file blamed.
-            lane.process.version(lane.timeout_seconds if lane.loaded else None)
+            lane.process.version(lane.timeout_seconds if self._load_seconds else None)
         except ModelError:
             self._replace(lane)
         if bundle.is_mindir:
             with self._preparing():
                 return self._put(lane, Mindir(bundle.model_path, bundle.reference_path), blank)
-        mindir = cached_mindir(bundle, blank.shape, self.version, self._target)
+        mindir = cached_mindir(bundle, blank.shape, self.version, target)
         if mindir.path.exists():
             try:
-                with self._preparing() if self._target.ascend else nullcontext():
+                with self._preparing() if target.ascend else nullcontext():
                     return self._put(lane, mindir, blank)
             except WatchError as error:
+                if blank.shape in self._load_seconds:
+                    raise ModelError(str(error)) from error
                 self._replace(lane)
                 log.warning("%s cannot be used, and is built again. %s", mindir.path, error)
         with self._preparing():
@@ -134,7 +139,10 @@ class LiteRuntime(Runtime):
             return self._put(lane, mindir, blank)
 
     def _put(self, lane: _Lane, mindir: Mindir, blank: NDArray[Any]) -> None:
-        seconds = mindir.load_into(lane.process, self._target, blank)
+        started, last_time = time.monotonic(), self._load_seconds.get(blank.shape)
+        timeout_seconds = last_time and max(10 * last_time, MIN_TIMEOUT_SECONDS)
+        seconds = mindir.load_into(lane.process, self._target, blank, timeout_seconds)
+        self._load_seconds[blank.shape] = time.monotonic() - started
         lane.timeout_seconds = min(max(lane.timeout_seconds, 10 * seconds), MAX_TIMEOUT_SECONDS)
         lane.loaded[blank.shape] = str(mindir.path)
 

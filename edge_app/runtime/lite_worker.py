@@ -106,6 +106,8 @@ class Lite:
         model, inputs = self._models[path]
         # Lite compares only the number of bytes, so a transposed input would pass.
         wanted = list(inputs[0].shape), inputs[0].dtype.name.lower()
+        if batch.dtype.kind == "f" and wanted[1].startswith("float"):
+            batch = batch.astype(wanted[1], copy=False)  # On a CPU, Lite widens a float16 input.
         if (list(batch.shape), batch.dtype.name) != wanted:
             raise ValueError(
                 f"the model takes {wanted[1]} {wanted[0]}, not {batch.dtype} {list(batch.shape)}"

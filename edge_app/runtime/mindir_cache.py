@@ -37,12 +37,18 @@ class Mindir:
     path: Path
     reference: Path | None
 
-    def load_into(self, worker: LiteProcess, target: Target, blank: np.ndarray) -> float:
+    def load_into(
+        self,
+        worker: LiteProcess,
+        target: Target,
+        blank: np.ndarray,
+        timeout_seconds: float | None = None,
+    ) -> float:
         """Load it, check it, and give the seconds that a run took. With no reference it runs on `blank`."""
         batch, expected = read_reference(self.reference) if self.reference else (blank, None)
         options: dict[str, Any] = {
             "path": str(self.path),
-            "timeout_seconds": target.patience_seconds,
+            "timeout_seconds": timeout_seconds or target.patience_seconds,
         }
         with reporting_progress(f"Loading {self.path.name}"):
             worker.call("load", threads=target.threads, **target.worker_options, **options)

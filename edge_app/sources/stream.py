@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Generator
 
 import cv2
@@ -20,8 +21,11 @@ _OPTIONS = {
 
 def without_secrets(address: str) -> str:
     """An address fit for a log. Cameras take passwords before the host, in the query or in the path."""
-    address = re.sub(r"(?<=://).*@", "", address, flags=re.DOTALL)
-    return re.split(r"[?#]|[^/]*=", address)[0] if "://" in address else address
+    scheme, mark, rest = address.partition("://")
+    login, _, place = rest.rpartition("@")
+    if re.search(r"/.*=", login, re.DOTALL):  # That @ may be part of a password in the query.
+        return f"{scheme}{mark}camera-{zlib.crc32(place.encode(errors='replace')) % 10000}"
+    return scheme + mark + re.split(r"[?#]|[^/]*=", place)[0]
 
 
 class Stream(Source):

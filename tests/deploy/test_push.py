@@ -1,0 +1,89 @@
+"""The parts of a push that need no board. The rest is in tests/virtual_board."""
+
+import hashlib
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deploy import on_board, wheels
+from deploy.errors import PushError
+from deploy.releases import with_keys
+from tests.support.app import ROOT
+from tests.support.parts import free_port, program
+
+BOARD = wheels.Platform("3.9.2", "aarch64", 35)
+CONFIG = """\
+# The door.
+camera:
+- 0
+
+# A spare.
+- {source: 1,
+   name: back}
+gpio: [
+  16,
+]
+# Keep this.
+web:
+  listen: 0.0.0.0:80
+  password: 'it''s # secret'
+show: false"""
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["camera", "gpio", "model"]),
+        st.lists(st.text(st.characters(categories="LNPS"))) | st.none(),
+    )
+)
+def test_flags_change_their_keys_and_nothing_else(keys):
+    text = with_keys(CONFIG, keys)
+    assert yaml.safe_load(text) == {**yaml.safe_load(CONFIG), **keys}
+    assert "# The door." in text
+    assert "# Keep this." in text
+
+
+def test_a_new_web_address_keeps_the_password():
+    once = with_keys(CONFIG, {"web": "0.0.0.0:81"})
+    assert yaml.safe_load(with_keys(once, {"web": "82"}))["web"] == {
+        "listen": "82",
+        "password": "it's # secret",
+    }
+
+
+def test_the_lite_wheel_is_kept_only_if_its_checksum_is_right(monkeypatch, tmp_path):
+    Path("lite39.whl").write_bytes(b"wheel")
+    monkeypatch.setattr(wheels, "CACHE", tmp_path / "cache")
+    monkeypatch.setattr(wheels, "LITE_URL", f"{tmp_path.as_uri()}/lite{{0}}.whl")
+    with pytest.raises(PushError, match="published checksum"):
+        wheels.fetch_lite(BOARD)
+    assert not list(wheels.CACHE.iterdir())
+    monkeypatch.setitem(wheels.LITE_CHECKSUMS, "39", hashlib.sha256(b"wheel").hexdigest())
+    assert wheels.fetch_lite(BOARD).read_bytes() == b"wheel"
+
+
+def test_a_board_with_an_npu_must_use_it():
+    on_board._require_npu(True, ["ascend"], {"allow_cpu": False})
+    on_board._require_npu(True, ["onnx"], {"allow_cpu": True})
+    with pytest.raises(PushError, match="--allow-cpu"):
+        on_board._require_npu(True, ["ascend", "lite-cpu"], {"allow_cpu": False})
+
+
+def test_boards_that_cannot_be_reached_are_summed_up():
+    program("ssh")
+    command = [
+        "bash",
+        ROOT / "deploy" / "push.sh",
+        "a@127.0.0.1",
+        "b@127.0.0.1",
+        "-p",
+        str(free_port()),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("ssh could not connect")) == (1, 2)
+    done = subprocess.run([*command, "--model", "msk"], capture_output=True, text=True)
+    assert (done.returncode, "neither a built-in model" in done.stderr) == (2, True)

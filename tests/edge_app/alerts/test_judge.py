@@ -1,0 +1,174 @@
+"""Tracks, votes and rules, fed with made-up detections."""
+
+import datetime as dt
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_app.alerts.followers import Thresholds
+from edge_app.alerts.judge import Judge
+from edge_app.alerts.rules import Rule
+from edge_app.messages import Result
+from edge_app.preprocess.geometry import Size
+from edge_app.spec import ModelSpec
+from edge_app.tasks.detect import Detections
+
+FACE, MASK = 0, 1
+DETECTOR = ModelSpec(
+    task="detect",
+    labels=["face", "mask"],
+    input={"shapes": [(640, 384)]},
+    output={"form": "yolov5", "strides": [8], "anchors": [[(9, 9)]]},
+)
+CLASSIFIER = ModelSpec(
+    task="classify",
+    labels=["sea", "harbor", "town"],
+    input={"shapes": [(64, 64)]},
+    output={"form": "logits"},
+)
+
+
+def seen(*things):
+    """Each thing is a class, and optionally its left edge, side and score."""
+    rows = [(*thing, *(100, 60, 0.9)[len(thing) - 1 :]) for thing in things]
+    xyxy = np.array([(left, 100, left + side, 100 + side) for _, left, side, _ in rows], np.float32)
+    return Detections(
+        xyxy.reshape(-1, 4),
+        np.array([r[3] for r in rows], np.float32),
+        np.array([r[0] for r in rows], np.intp),
+    )
+
+
+class Replay:
+    def __init__(
+        self, script, seconds, *, rate=25, spec=DETECTOR, flag=None, clock=dt.time(12), **keys
+    ):
+        rule = Rule(name="rule", labels=keys.pop("labels", "face"), **keys)
+        self.judge = Judge({"model": (spec, Thresholds.of(spec, flag, [rule]))}, [rule])
+        self.results, self.events = [], []
+        for number in range(round(seconds * rate)):
+            result = Result("door", number, number / rate, "test")
+            offences = self.judge.update(
+                {"model": script(result.seconds)}, Size(640, 360), result, clock
+            )
+            self.events += [result.seconds] * len(offences)
+            self.results.append(result)
+        self.active = [result.seconds for result in self.results if result.alerts]
+        self.arrivals = [label for result in self.results for label in result.arrivals]
+
+
+@given(st.floats(4, 60))
+def test_the_frame_rate_hardly_changes_when_an_alert_starts_and_ends(rate):
+    replay = Replay(lambda t: seen((FACE if t < 3 else MASK,)), 7, rate=rate)
+    assert 0.4 <= replay.active[0] <= 0.41 + 1 / rate
+    assert 4.4 - 2 / rate <= replay.active[-1] <= 4.8
+    assert (len(replay.events), replay.arrivals) == (1, ["face"])
+
+
+def test_a_very_slow_computer_still_alerts():
+    assert Replay(lambda t: seen((FACE,)), 12, rate=1 / 3).active == [3, 6, 9]
+
+
+@given(st.sets(st.integers(0, 24).map(lambda n: 5 * n)))
+def test_single_wrong_frames_raise_nothing(wrong):
+    assert not Replay(lambda t: seen((FACE if round(t * 25) in wrong else MASK,)), 5).active
+
+
+@given(st.sets(st.integers(4, 40).map(lambda n: 3 * n)))
+def test_missed_frames_neither_drop_the_alert_nor_repeat_the_event(missed):
+    replay = Replay(lambda t: seen() if round(t * 25) in missed else seen((FACE,)), 5)
+    assert (len(replay.active), len(replay.events)) == (115, 1)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        lambda t: seen(),
+        lambda t: seen((FACE, 100, 8)),
+        lambda t: seen((FACE, 100, 60, 0.3)),
+        lambda t: seen((round(t * 25) % 2,)),
+        lambda t: seen((FACE,)) if t < 0.3 else seen(),
+    ],
+    ids=["nobody", "too small", "faint", "undecided", "glimpsed"],
+)
+def test_the_unknown_raises_nothing(script):
+    assert not Replay(script, 5, flag=0.001).active
+
+
+def test_a_walker_is_one_track_and_a_second_person_a_second_event():
+    replay = Replay(
+        lambda t: seen((FACE, 250 * t), *([(FACE, 20)] if t > 1.5 else [])), 2.4, rate=10
+    )
+    assert {sighting.track for result in replay.results for sighting in result.sightings} == {1, 2}
+    assert replay.events == pytest.approx([0.4, 2.0], abs=0.11)
+
+
+def test_a_mask_that_comes_off_twice_is_one_event_but_two_alerts():
+    replay = Replay(lambda t: seen((MASK if 1 < t < 5 else FACE,)), 7)
+    assert len(replay.events) == 1
+    assert 4 not in replay.active
+    assert 6 in replay.active
+
+
+def test_tracks_are_forgotten():
+    replay = Replay(lambda t: seen((FACE,)) if t < 1 else seen(), 4)
+    assert not replay.judge.has_tracks
+
+
+@pytest.mark.parametrize(
+    ("keys", "alerts"),
+    [
+        ({"zone": [(0, 0), (0.5, 0), (0.5, 1), (0, 1)]}, True),
+        ({"zone": [(0.5, 0), (1, 0), (1, 1)]}, False),
+        ({"min_size_pixels": 60}, True),
+        ({"min_size_pixels": 61}, False),
+        ({"min_score": 0.95}, False),
+        ({"count": 2}, False),
+        ({"dwell_seconds": 3}, False),
+        ({"hours": "08:00-12:01"}, True),
+        ({"hours": ["08:00-12:00", "13:00-24:00"]}, False),
+        ({"hours": "22:00-06:00"}, False),
+        ({"hours": "22:00-13:00"}, True),
+    ],
+)
+def test_each_condition(keys, alerts):
+    assert bool(Replay(lambda t: seen((FACE,)), 2, **keys).active) == alerts
+
+
+def test_a_rule_may_ask_for_less_than_the_models_score():
+    assert Replay(lambda t: seen((FACE, 100, 60, 0.3)), 2, min_score=0.2).active
+
+
+def test_a_count_is_one_event_for_the_group():
+    assert len(Replay(lambda t: seen((FACE, 0), (FACE, 200), (FACE, 400)), 2, count=3).events) == 1
+
+
+@given(st.floats(0, 4), st.integers(0, 99))
+def test_events_are_never_closer_than_the_cooldown(cooldown, seed):
+    places = np.random.default_rng(seed).integers(4, size=12) * 150
+    events = Replay(
+        lambda t: seen((FACE, places[int(t)])), 12, rate=10, cooldown_seconds=cooldown
+    ).events
+    assert events
+    assert (np.diff(events) >= cooldown).all()
+
+
+def test_a_scene_is_smoothed_and_unknown_when_unsure():
+    def script(t):
+        odds = (
+            [0.05, 0.9, 0.05]
+            if t == 3 or 6 <= t < 10
+            else [0.9, 0.05, 0.05]
+            if t < 6
+            else [0.34, 0.33, 0.33]
+        )
+        return np.array(odds, np.float32)
+
+    replay = Replay(script, 18, rate=1, spec=CLASSIFIER, labels="harbor")
+    labels = [result.scene.label for result in replay.results]
+    assert labels[:6] == ["sea"] * 6
+    assert (labels[8], labels[-1]) == ("harbor", "unknown")
+    assert len(replay.events) == 1
+    assert 7 <= replay.active[0] <= 8

@@ -1,0 +1,157 @@
+import csv
+import datetime as dt
+import io
+import json
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from edge_app.config import EventSettings, WebhookSettings
+from edge_app.errors import WatchError
+from edge_app.history import store as store_module
+from edge_app.history.courier import Courier
+from edge_app.history.reading import Query, Reader
+from edge_app.history.store import NewEvent, Store, StoreError
+from edge_app.outputs.webhook import post_event
+from tests.support.app import run
+from tests.support.parts import wait_for
+from tests.support.servers import Webhook
+
+FOLDER, DAY = Path("state"), 86400
+
+
+def opened(**settings):
+    return closing(Store(FOLDER, EventSettings(**settings)))
+
+
+def add(store, *, camera="door", at=None, jpeg=b"jpeg", to=()):
+    at = time.time() if at is None else at
+    record = {
+        "id": None,
+        "time": dt.datetime.fromtimestamp(at).isoformat(),
+        "camera": camera,
+        "rule": "r",
+        "label": "face",
+        "score": 0.5,
+        "box": [1, 2, 3, 4],
+    }
+    store.add(NewEvent(record, at, jpeg, list(to)))
+    return record
+
+
+def stored(**query):
+    return list(Reader(FOLDER).events(Query(**query)))
+
+
+def ids(**query):
+    return [record["id"] for record in stored(**query)]
+
+
+def test_order_is_by_sequence_and_filters_combine():
+    with opened() as store:
+        for camera, day in (("a", 9), ("b", 5), ("a", 1)):
+            add(store, camera=camera, at=dt.datetime(2027, 1, day).timestamp())
+    assert ids() == [3, 2, 1]
+    assert (ids(camera="a"), ids(before=3, limit=1)) == ([3, 1], [2])
+    assert ids(since="2027-01-05", until="2027-01-09") == [2]
+
+
+@pytest.mark.parametrize(
+    ("clock_days", "running_days", "left"),
+    [(9000, 0, [1]), (-9000, 31, [1]), (29, 29, [1]), (31, 31, [])],
+)
+def test_only_time_that_really_passed_deletes_events(monkeypatch, clock_days, running_days, left):
+    with opened() as store:
+        add(store)
+        wall, running = time.time() + clock_days * DAY, time.monotonic() + running_days * DAY
+        monkeypatch.setattr(time, "time", lambda: wall)
+        monkeypatch.setattr(time, "monotonic", lambda: running)
+        store.save()
+    with opened() as store:
+        store.prune()
+    assert ids() == left
+
+
+def test_the_size_limit_drops_the_oldest(monkeypatch):
+    monkeypatch.setattr(store_module, "PRUNE_ROWS", 2)
+    with opened(max_megabytes=1) as store:
+        for _ in range(20):
+            add(store, jpeg=bytes(100_000))
+        store.prune()
+    assert (FOLDER / "events.sqlite").stat().st_size <= 10**6
+    assert ids() == list(range(20, 12, -1))
+
+
+def test_a_disk_that_others_filled_costs_snapshots_but_no_events():
+    with opened() as store:
+        add(store)
+    with opened(min_free_megabytes=10**12) as store:
+        add(store)
+        store.prune()
+    assert [record["snapshot"] for record in stored()] == [False, False]
+
+
+def test_what_cannot_be_written_now_is_written_later():
+    FOLDER.touch()
+    with opened() as store:
+        store.count("2027-01-01T08:00", "door", "mask")
+        with pytest.raises(StoreError):
+            add(store)
+        FOLDER.unlink()
+        add(store)
+    assert ids() == [2, 1]
+    assert (
+        Reader(FOLDER, {("2027-01-01T08:00", "door", "mask"): 2}).counts(Query())[0]["count"] == 3
+    )
+
+
+def test_a_damaged_file_is_set_aside_and_a_newer_one_is_left_alone():
+    FOLDER.mkdir()
+    (FOLDER / "events.sqlite").write_bytes(b"rubbish" * 999)
+    with opened() as store:
+        with pytest.raises(StoreError):
+            add(store)
+        store.save()
+    assert (ids(), len(list(FOLDER.glob("damaged-*")))) == ([1], 1)
+    with closing(sqlite3.connect(FOLDER / "events.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with opened() as store, pytest.raises(WatchError, match="newer release"):
+        store.save()
+
+
+def test_a_webhook_is_retried_in_order_and_across_a_restart():
+    with Webhook(503, 200, 400) as hook:
+        settings = WebhookSettings(url=hook.url.replace("//", "//me:p%40ss@"))
+        with opened() as store:
+            for _ in range(3):
+                add(store, to=["webhook"])
+        with (
+            opened() as store,
+            closing(Courier("webhook", store, lambda r: post_event(settings, r))),
+        ):
+            wait_for(lambda: not store.undelivered("webhook"))
+    assert [record["id"] for record in hook.accepted] == [1, 3]
+    assert hook.headers["Authorization"] == "Basic bWU6cEBzcw=="
+
+
+def test_the_events_command_keeps_names_as_text():
+    names = ["=1+1", " @cmd", '../"门", <b>']
+    assert "There is no history" in run("events", status=2).stderr
+    with opened() as store:
+        for name in names:
+            add(store, camera=name)
+    rows = csv.DictReader(
+        io.StringIO(run("events", "--format", "csv", "--snapshots", "out").stdout)
+    )
+    assert [row["camera"] for row in rows] == [names[2], "' @cmd", "'=1+1"]
+    assert len(list(Path("out").glob("*.jpg"))) == 3
+    assert json.loads(run("events", "--format", "json", "--camera", names[0]).stdout)[0]["box"] == [
+        1,
+        2,
+        3,
+        4,
+    ]
+    assert len(run("events", "--limit", 2).stdout.splitlines()) == 3

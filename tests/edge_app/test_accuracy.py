@@ -1,0 +1,53 @@
+"""The built-in models on the real data, through Lite, with default settings."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.app import results, run
+
+
+def figures(*arguments):
+    run("eval", *arguments, "--runtime", "lite-cpu", "--json", "figures.json")
+    return json.loads(Path("figures.json").read_text())
+
+
+def alert_spans(lines):
+    spans, was_active = [], False
+    for line in lines:
+        if line["alerts"] and not was_active:
+            spans.append([line["time"], line["time"]])
+        was_active = bool(line["alerts"])
+        if was_active:
+            spans[-1][1] = line["time"]
+    return spans
+
+
+def test_mask(data, lite):
+    found = figures(data / "masks" / "val", "--min-score", 0.001)
+    assert found["pictures"] == 600
+    assert found["ap50"] >= 0.82
+
+
+def test_scene(data, lite):
+    assert figures(data / "resisc45", "--model", "scene")["accuracy"] >= 0.88
+    assert Path("confusion.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("clip", "is_expected"),
+    [
+        ("masked_desk.mp4", lambda spans, end: not spans),
+        ("bottles.mp4", lambda spans, end: not spans),
+        (
+            "bare_beard_720p.mp4",
+            lambda spans, end: len(spans) == 1 and spans[0][0] <= 1 and spans[0][1] == end,
+        ),
+        ("bare_signing.mkv", lambda spans, end: len(spans) == 1),
+        ("puts_mask_on.mp4", lambda spans, end: all(last <= 5 for _, last in spans)),
+    ],
+)
+def test_clips(data, lite, clip, is_expected):
+    lines = results("--camera", data / "videos" / clip)
+    assert is_expected(alert_spans(lines), lines[-1]["time"]), alert_spans(lines)
