@@ -122,7 +122,8 @@ def _prepare(release: Path) -> dict[str, Any]:
 def _require_npu(has_npu: bool, runtimes: list[str], request: Request) -> None:
     if has_npu and set(runtimes) != {"ascend"} and not request["allow_cpu"]:
         raise PushError(
-            "This board has an NPU, but a model would run on its CPU. The reason is above; --allow-cpu accepts it."
+            "This board has an NPU, but a model would run on its CPU. The reason is above; "
+            "--allow-cpu accepts it."
         )
 
 

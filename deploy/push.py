@@ -22,7 +22,8 @@ PASSWORD_VARIABLE = "AIPRO_WATCH_WEB_PASSWORD"
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bash deploy/push.sh",
-        description="Installs this checkout as a service, and goes back to the old release if the new one is not healthy.",
+        description="Installs this checkout as a service, "
+        "and goes back to the old release if the new one is not healthy.",
     )
     parser.add_argument("boards", nargs="+", metavar="USER@HOST")
     add = parser.add_argument_group("settings, which later pushes keep").add_argument

@@ -23,12 +23,18 @@ PYTHONS = "/usr/local/miniconda3/bin/python python3.9 python3.10 python3.11 pyth
 
 _PROBE = """
 import glob, json, os, platform, sys, venv
-assert sys.version_info >= (3, 9) and not os.path.realpath(sys.executable).startswith(("/home", "/root"))
+assert sys.version_info >= (3, 9)
+assert not os.path.realpath(sys.executable).startswith(("/home", "/root"))
+wheels = glob.glob("/opt/aipro-watch/wheels/*.whl")
 print(json.dumps({
-    "executable": sys.executable, "python": platform.python_version(), "machine": platform.machine(),
-    "glibc_minor": int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1]), "is_root": os.getuid() == 0,
-    "has_npu": bool(glob.glob("/dev/davinci[0-9]*")), "has_systemd": os.path.isdir("/run/systemd/system"),
-    "wheels": {os.path.basename(p): os.path.getsize(p) for p in glob.glob("/opt/aipro-watch/wheels/*.whl")},
+    "executable": sys.executable,
+    "python": platform.python_version(),
+    "machine": platform.machine(),
+    "glibc_minor": int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1]),
+    "is_root": os.getuid() == 0,
+    "has_npu": bool(glob.glob("/dev/davinci[0-9]*")),
+    "has_systemd": os.path.isdir("/run/systemd/system"),
+    "wheels": {os.path.basename(path): os.path.getsize(path) for path in wheels},
 }))
 """
 
@@ -114,7 +120,8 @@ class Board:
             if self._sudo_password is None
             else "sudo -S -p '' "
         )
-        script = f"cd {folder} && {sudo}{shlex.quote(self.facts['executable'])} -Bsm deploy.on_board 2>&1"
+        python = shlex.quote(self.facts["executable"])
+        script = f"cd {folder} && {sudo}{python} -Bsm deploy.on_board 2>&1"
         outcome = "The connection was lost. The board goes back to the release that it had."
         with subprocess.Popen(
             self._command(f"{script}; status=$?; rm -rf {folder}; exit $status"),

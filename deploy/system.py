@@ -18,7 +18,7 @@ UNIT = Path("/etc/systemd/system", f"{NAME}.service")
 AUTOSTART = Path("/etc/xdg/autostart", f"{NAME}-display.desktop")
 DEVICE_GROUPS = ("video", "gpio", "HwHiAiUser")
 
-_FORWARDER = f'''"""Installed by AIpro Watch's push.sh, so that `python -m edge_app` runs the current release."""
+_FORWARDER = f'''"""From AIpro Watch's push.sh: runs the current release."""
 import os, sys
 os.execv("{HOME}/current/launch", ["{NAME}", *sys.argv[1:]])
 '''
@@ -85,7 +85,8 @@ def share_display(wanted: bool) -> None:
         return
     AUTOSTART.parent.mkdir(parents=True, exist_ok=True)
     AUTOSTART.write_text(
-        f"[Desktop Entry]\nType=Application\nName=AIpro Watch display\nExec={' '.join(_ADMIT_TO_DISPLAY)}\nNoDisplay=true\n"
+        "[Desktop Entry]\nType=Application\nName=AIpro Watch display\n"
+        f"Exec={' '.join(_ADMIT_TO_DISPLAY)}\nNoDisplay=true\n"
     )
     for cookie in (*Path("/run/lightdm/root").glob(":0"), *Path("/home").glob("*/.Xauthority")):
         command = ("env", "DISPLAY=:0", f"XAUTHORITY={cookie}", *_ADMIT_TO_DISPLAY)

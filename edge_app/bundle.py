@@ -68,7 +68,8 @@ def open_bundle(name_or_path: str | Path) -> Bundle:
     if folder is None:
         if Path(name_or_path).is_file():
             raise WatchError(
-                f"{name_or_path} needs a {SPEC_FILE} beside it, which gives its file, preset and labels."
+                f"{name_or_path} needs a {SPEC_FILE} beside it, which gives its file, "
+                "preset and labels."
             )
         built_in = sorted(path.parent.name for path in BUILT_IN.glob(f"*/{SPEC_FILE}"))
         raise WatchError(
@@ -79,7 +80,7 @@ def open_bundle(name_or_path: str | Path) -> Bundle:
 
 
 def find_bundle(name_or_path: str | Path) -> Path | None:
-    """A file stands for its bundle: the folder that `export` wrote beside it, or the one it is in."""
+    """A file stands for its bundle: the folder that it is in, or `export`'s beside it."""
     path = Path(name_or_path).expanduser()
     folders = [path]
     if path.is_file():

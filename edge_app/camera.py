@@ -113,8 +113,8 @@ class Camera:
         reason = blind or next(iter(self._model_faults.values()), "") or self.feed.bad_picture
         state: State = "watching" if self._finish_times else "starting"
         if self.done:
-            state = "ended"
-        elif reason:
+            return CameraStatus(self.name, "ended")
+        if reason:
             state = "fault"
         elif any(model.runtime.preparing for model in self._models):
             state = "preparing"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterable
@@ -28,6 +29,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def run_command(command: Callable[[], int | None]) -> int:
     """Run a command-line program and give its exit status: 2 for bad input, with no traceback."""
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A name that the locale lacks must not stop a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     for package in ("edge_app", "train", "export"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -113,7 +113,8 @@ def _decode(file: Path | BinaryIO, origin: object) -> Picture:
         # Satellites put 8 to 14 bits in such files. Their white level cannot be known from here.
         if is_deep and (bits := int(picture.max()).bit_length() + 8) <= 14:
             raise ValueError(
-                f"it uses only {bits} of its 16 bits; stretch it to the full range, or save it with 8"
+                f"it uses only {bits} of its 16 bits; stretch it to the full range, "
+                "or save it with 8"
             )
         return picture
 

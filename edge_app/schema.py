@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -36,12 +36,18 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            for key in given:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
-        return given
+    def _check_keys(cls, given: Any) -> Any:
+        """Refuse unknown keys, and take the choices of a Literal in any letter case."""
+        if not isinstance(given, dict):
+            return given
+        checked = {}
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+            kind = cls.model_fields[key].annotation
+            choices = get_args(kind) if get_origin(kind) is Literal else ()
+            checked[key] = next((c for c in choices if c.lower() == str(value).lower()), value)
+        return checked
 
 
 S = TypeVar("S", bound=Settings)

@@ -40,7 +40,7 @@ def repair(model: onnx.ModelProto, *, any_size: bool) -> None:
 
 
 def _resize_by_scale(model: onnx.ModelProto) -> None:
-    """Give Resize scales, which suit any input, and its mode, without which Lite upsamples wrongly."""
+    """Give Resize scales, which suit any input, and its mode, without which Lite goes wrong."""
     shapes = {
         value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
         for value in onnx.shape_inference.infer_shapes(model).graph.value_info

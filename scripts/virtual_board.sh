@@ -66,9 +66,12 @@ add_camera() {
 #!/bin/sh
 systemctl stop frames 2>/dev/null
 systemctl reset-failed frames 2>/dev/null
+# 24 frames a second, the slowest 720p there is, leaves the most time for the app.
+for device in 0 1; do v4l2-ctl -d $device --set-dv-bt-timings index=3 >/dev/null 2>&1; done
 v4l2-ctl -d 0 --set-ctrl=loop_video=1,osd_text_mode=2 --set-fmt-video=pixelformat=BGR3 >/dev/null 2>&1
 v4l2-ctl -d 1 --set-fmt-video-out=pixelformat=BGR3
-exec systemd-run --quiet --unit=frames v4l2-ctl -d 1 --stream-out-mmap --stream-from="$1" --stream-loop --silent
+exec systemd-run --quiet --unit=frames --property=StandardError=null --property=StandardOutput=null \
+  v4l2-ctl -d 1 --stream-out-mmap --stream-from="$1" --stream-loop --silent
 SCRIPT
   chmod +x "$1/usr/local/bin/show-frames"
 }

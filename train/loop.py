@@ -114,7 +114,8 @@ class Trainer:
         norm, figures = self.update(*inputs, *map(ms.Tensor.from_numpy, batch))
         if not np.isfinite(norm.asnumpy()):
             raise WatchError(
-                f"Training diverged at step {self.step}. Start again with a lower --lr or --loss_scale."
+                f"Training diverged at step {self.step}. "
+                "Start again with a lower --lr or --loss_scale."
             )
         if self.step % AVERAGE_EVERY_STEPS == 0 or self.step == self.total_steps:
             span_steps = self.recipe.average_share * self.step

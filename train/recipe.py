@@ -20,12 +20,7 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else as_list(value)
 
 
-def _spell_device(value: object) -> object:
-    return {"cpu": "CPU", "gpu": "GPU", "ascend": "Ascend"}.get(str(value).lower(), value)
-
-
 Commas = BeforeValidator(_split_commas)
-Device = Annotated[Literal["CPU", "GPU", "Ascend"], BeforeValidator(_spell_device)]
 
 
 class Recipe(Settings):
@@ -44,7 +39,7 @@ class Recipe(Settings):
     system: str = Field(description="Which network, loss and data to use.")
     data_dir: Path = Field(description="The folder of labelled pictures.")
     output_dir: Path = Field(description="Where checkpoints, plots and the data report go.")
-    device_target: Device = Field("CPU", description="CPU, GPU or Ascend.")
+    device_target: Literal["CPU", "GPU", "Ascend"] = Field("CPU", description="CPU, GPU or Ascend.")
     device_id: int = Field(0, ge=0, description="Which GPU or NPU, when there is one worker.")
     is_distributed: bool = Field(False, description="Average gradients over msrun's workers.")
     seed: int = Field(0, ge=0, description="Fixes the weights, the batches and the split.")

@@ -9,7 +9,7 @@ Box = tuple[float, float, float, float]
 
 FIRST_VOTE_SECONDS = 0.05
 KEEP_FACTOR = 0.6
-"""A track, a label or a rule's match survives on this share of the score that it needed to start."""
+"""A track, a label or a rule's match survives on this share of the score that started it."""
 
 
 @dataclass

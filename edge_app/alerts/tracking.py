@@ -42,7 +42,7 @@ class Tracker:
     def update(
         self, found: Detections, seconds: float, *, min_side: float = 0
     ) -> list[Track | None]:
-        """Give each detection's track. Objects narrower than `min_side` are followed but unknown."""
+        """Give each detection's track. Objects narrower than `min_side` stay unknown."""
         owners = self._match(found)
         boxes, scores = found.xyxy.tolist(), found.score.tolist()
         for row, class_id in enumerate(found.class_id.tolist()):

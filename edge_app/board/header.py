@@ -51,7 +51,7 @@ def is_aipro() -> bool:
 
 
 def find_line(name: str) -> Line | None:
-    """The line that `--gpio` names. None means a header pin that is left to gpiozero, as on a Pi."""
+    """The line that `--gpio` names. None leaves a header pin to gpiozero, as on a Pi."""
     if by_number := re.fullmatch(r"(?:/dev/)?(gpiochip\d+|sysfs):(\d+)", name):
         return Line(
             int(by_number[2]), None if by_number[1] == "sysfs" else Path("/dev", by_number[1])

@@ -1,4 +1,4 @@
-"""Asks a V4L2 device for its picture modes, which works even while another program streams from it."""
+"""Asks a V4L2 device for its picture modes, which works even while it is in use."""
 
 from __future__ import annotations
 

@@ -77,7 +77,8 @@ class Reader:
         before, left = query.before, query.limit
         while left:
             rows = self._rows(
-                f"SELECT {', '.join(EVENT_COLUMNS)}, EXISTS (SELECT 1 FROM snapshots WHERE event_id = id) "
+                f"SELECT {', '.join(EVENT_COLUMNS)}, "
+                "EXISTS (SELECT 1 FROM snapshots WHERE event_id = id) "
                 f"FROM events NOT INDEXED WHERE {where} AND id < ? ORDER BY id DESC LIMIT ?",
                 *(*values, before, min(left, PAGE_ROWS)),
             )
@@ -130,7 +131,7 @@ def _conditions(tests: dict[str, object]) -> tuple[str, list[object]]:
 
 
 def as_csv(records: Iterable[Record], columns: Sequence[str]) -> str:
-    """With a byte-order mark, by which Excel knows UTF-8, and with no cell that could be a formula."""
+    """With a byte-order mark, by which Excel knows UTF-8, and no cell that could be a formula."""
     text = io.StringIO()
     table = csv.writer(text)
     table.writerow(columns)

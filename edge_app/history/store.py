@@ -119,7 +119,8 @@ class Store:
         """
         keep_seconds = self._settings.keep_days * 86400
         self._delete(
-            "events WHERE unix_time < ? AND running_seconds < (SELECT running_seconds FROM odometer) - ?",
+            "events WHERE unix_time < ? AND running_seconds < (SELECT running_seconds FROM "
+            "odometer) - ?",
             *(time.time() - keep_seconds, keep_seconds),
         )
         for _ in range(MAX_PRUNE_ROUNDS):
@@ -130,7 +131,8 @@ class Store:
             else:
                 return
             if not self._delete(
-                f"{table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT {PRUNE_ROWS})"
+                f"{table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT "
+                f"{PRUNE_ROWS})"
             ):
                 return
 

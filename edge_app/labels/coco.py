@@ -26,7 +26,7 @@ def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], li
             if not isinstance(document, dict) or "images" not in document:
                 continue
             categories = {
-                str(category["id"]): str(category["name"]).strip()
+                str(category["id"]): str(category["name"] or "").strip()
                 for category in sorted(document["categories"], key=lambda c: int(c["id"]))
             }
             split = split_named_in(

@@ -134,7 +134,7 @@ class Mqtt(Output):
             log.warning("The MQTT broker at %s %s. Trying again.", self._settings.host, complaint)
 
     def _discovery(self) -> Iterator[tuple[str, str]]:
-        """A sensor for each rule on each camera, and one that says that the camera is not seeing."""
+        """A sensor for each rule on each camera, and one for the camera's faults."""
         device = {
             "identifiers": [f"aipro-watch-{self._node}"],
             "name": f"AIpro Watch {self._node_name}",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,7 +35,8 @@ class Recorder(Output):
     def __init__(self, path: Path, sources: Mapping[str, Source], painter: Painter) -> None:
         if path.suffix and not (path.is_dir() or is_image(path) or path.suffix.lower() in CODECS):
             raise WatchError(
-                f"Cannot save to {path}. Name a folder, a picture, or a video ({', '.join(CODECS)})."
+                f"Cannot save to {path}. Name a folder, a picture, "
+                f"or a video ({', '.join(CODECS)})."
             )
         self._sources = sources
         self._painter = painter
@@ -41,6 +44,8 @@ class Recorder(Output):
             name: path.with_stem(f"{path.stem}-{slug(name)}") if len(sources) > 1 else path
             for name in sources
         }
+        for name in (name for name, source in sources.items() if source.live):
+            self._paths[name] = _unused(self._paths[name])  # A restart must not wipe the footage.
         self._videos: dict[str, _Video] = {}
         self._written: set[str] = set()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,6 +72,17 @@ class Recorder(Output):
             video.close()
         if self._written:
             log.info("Saved %s.", ", ".join(sorted(self._written)))
+
+
+def _unused(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(other for other in itertools.chain([path], numbered) if not _is_taken(other))
+
+
+def _is_taken(path: Path) -> bool:
+    if is_image(path):
+        return any(path.parent.glob(f"{glob.escape(path.stem)}-{'[0-9]' * 6}*"))
+    return any(path.iterdir()) if path.is_dir() else path.exists()
 
 
 def _name_in_folder(frame: Frame, result: Result, source: Source) -> Path:

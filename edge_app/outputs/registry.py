@@ -1,4 +1,4 @@
-"""Opens the outputs that the configuration asks for. An output's library loads only if it is used."""
+"""Opens the outputs that the configuration asks for. Each one's library loads only if used."""
 
 from __future__ import annotations
 

@@ -108,6 +108,7 @@ class Dvpp:
             worker.close()
             cause = error.log.strip().splitlines()[-1] if "Traceback" in error.log else error
             raise DvppError(
-                f"DVPP cannot be started: {cause}. It needs an Ascend NPU, and CANN's set_env.sh sourced."
+                f"DVPP cannot be started: {cause}. It needs an Ascend NPU, "
+                "and CANN's set_env.sh sourced."
             ) from error
         return worker

@@ -47,8 +47,10 @@ class Trial:
         if self.failure:
             return f"{what}: {self.failure}"
         return (
-            f"{what}: DVPP's picture is {'right' if self.is_right else 'WRONG'} (off by {self.mean_error:.1f} "
-            f"levels), in {self.dvpp_seconds * 1000:.1f} ms against the CPU's {self.cpu_seconds * 1000:.1f}."
+            f"{what}: DVPP's picture is {'right' if self.is_right else 'WRONG'} (off by "
+            f"{self.mean_error:.1f} "
+            f"levels), in {self.dvpp_seconds * 1000:.1f} ms against the CPU's "
+            f"{self.cpu_seconds * 1000:.1f}."
         )
 
 

@@ -44,7 +44,7 @@ class Mindir:
         blank: np.ndarray,
         timeout_seconds: float | None = None,
     ) -> float:
-        """Load it, check it, and give the seconds that a run took. With no reference it runs on `blank`."""
+        """Load it, check it (or run it on `blank`), and give the seconds that the run took."""
         batch, expected = read_reference(self.reference) if self.reference else (blank, None)
         options: dict[str, Any] = {
             "path": str(self.path),

@@ -16,7 +16,7 @@ from edge_app.sources.video import VideoFile
 
 def source_for(address: str, size: Size, frames_per_second: float) -> Source:
     """The source that `--camera` names. The size and the rate are asked of USB cameras."""
-    if address == "demo":
+    if address.lower() == "demo":
         return Demo()
     if address.isdecimal() or address.startswith(("/dev/video", "/dev/v4l/")):
         return UsbCamera(address, size, frames_per_second)

@@ -68,7 +68,7 @@ def _paste(picture: Picture, portrait: Picture, left: float) -> None:
 def with_mask(
     portrait: Picture, nose: tuple[int, int], size: tuple[int, int], colour: tuple[int, int, int]
 ) -> Picture:
-    """A copy with a pleated surgical mask. `size` is half the face's width, and the mask's height."""
+    """A copy with a pleated mask. `size` is half the face's width, and the mask's height."""
 
     def pixels(points: object) -> list[np.ndarray]:
         return [np.rint(np.multiply(np.asarray(points), size) + nose).astype(np.int32)]

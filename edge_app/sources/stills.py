@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Stills(Source):
-    """Pictures in natural order, a second apart. One that cannot be read is reported and skipped."""
+    """Pictures in natural order, a second apart. An unreadable one is reported and skipped."""
 
     frames_per_second = 1.0
 

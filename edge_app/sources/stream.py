@@ -20,7 +20,7 @@ _OPTIONS = {
 
 
 def without_secrets(address: str) -> str:
-    """An address fit for a log. Cameras take passwords before the host, in the query or in the path."""
+    """An address fit for a log. A password may be before the host, in the path or in the query."""
     scheme, mark, rest = address.partition("://")
     login, _, place = rest.rpartition("@")
     if re.search(r"/.*=", login, re.DOTALL):  # That @ may be part of a password in the query.

@@ -56,7 +56,7 @@ class PictureCheck:
         self._lit_at: float | None = None
 
     def update(self, small: Picture, seconds: float) -> str:
-        """What is wrong, if anything. A clock burnt into a black picture does not count as light."""
+        """What is wrong, if anything. A clock burnt into a black picture is not light."""
         if self._lit_at is None or np.count_nonzero(small > DARK_LEVEL) > small.size // 50:
             self._lit_at = seconds
         if (pixels := small.tobytes()) != self._last:

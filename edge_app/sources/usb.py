@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import logging
 import os
+import struct
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import cv2
 
-from edge_app.images import PictureError, as_content
+from edge_app.images import Content, PictureError, as_content
 from edge_app.preprocess.geometry import Size, size_of
 from edge_app.sources.base import Frame, Source, SourceError
 from edge_app.sources.capture import capturing, pictures, stated_rate
 
 log = logging.getLogger(__name__)
 
+MAX_GARBLED_FRAMES = 30
+_SIDES = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
 SERVICE_MARK = Path("/run/aipro-watch")
 """systemd keeps this folder for as long as the service runs."""
 
@@ -44,31 +47,40 @@ class UsbCamera(Source):
             for setting, value in self._wanted.items():
                 capture.set(setting, value)
             self.frames_per_second = stated_rate(capture, self.frames_per_second)
-            code = (
-                (int(capture.get(cv2.CAP_PROP_FOURCC)) % 2**32)
-                .to_bytes(4, "little")
-                .decode("latin-1")
-            )
-            if self.keep_jpeg and code == "MJPG":
-                capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
-            for picture in pictures(capture):
-                try:
-                    frame = Frame(
-                        picture if picture.ndim == 3 else as_content(picture.tobytes(), "a frame")
-                    )
-                except PictureError:
-                    continue  # USB cameras garble a frame now and then.
+            code = struct.pack("<q", int(capture.get(cv2.CAP_PROP_FOURCC)))[:4].decode("latin-1")
+            for content in self._contents(capture, code):
                 if not started:
-                    mode = size_of(frame.content), code, self.frames_per_second
+                    mode = size_of(content), code, self.frames_per_second
                     log.info("Camera %s gives %s %s at %g frames/s.", self.device, *mode)
                     started = True
-                yield frame
+                yield Frame(content)
         if started:
             raise SourceError(f"Camera {self.device} has stopped. Check its cable.")
         raise SourceError(f"Camera {self.device} gives no pictures. {_why_busy()}")
 
+    def _contents(self, capture: cv2.VideoCapture, code: str) -> Iterator[Content]:
+        if self.keep_jpeg and code == "MJPG":
+            capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+        width, height = (int(capture.get(side)) for side in _SIDES)
+        garbled = 0
+        for picture in pictures(capture):
+            try:
+                if picture.ndim == 3:
+                    yield picture
+                elif picture.size == width * height * 3:  # OpenCV 4.11 gives BGR3 as one flat row.
+                    yield picture.reshape(height, width, 3)
+                else:
+                    yield as_content(picture.tobytes(), "a frame")
+                garbled = 0
+            except PictureError as error:  # USB cameras garble a frame now and then.
+                garbled += 1
+                if garbled == MAX_GARBLED_FRAMES:
+                    raise SourceError(
+                        f"Camera {self.device} gives {code} frames that cannot be read."
+                    ) from error
+
     def locate(self) -> tuple[str | int, int]:
-        """What OpenCV is to open, and its back end. Raises SourceError if the device is not there."""
+        """What OpenCV is to open, and its back end. Raises SourceError if it is not there."""
         if sys.platform != "linux":
             return int(self.device), cv2.CAP_ANY
         node = Path(f"/dev/video{self.device}" if self.device.isdecimal() else self.device)
@@ -91,5 +103,5 @@ class UsbCamera(Source):
 
 def _why_busy() -> str:
     if SERVICE_MARK.exists() and "NOTIFY_SOCKET" not in os.environ:
-        return "The aipro-watch service is probably using it. Stop it with: sudo systemctl stop aipro-watch"
+        return "The service is probably using it. Stop it with: sudo systemctl stop aipro-watch"
     return "Another program may be using it, or it is a camera's metadata device, not its picture."

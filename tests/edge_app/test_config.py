@@ -37,6 +37,7 @@ def test_the_web_flag_keeps_the_files_password():
 
 
 def test_values_are_read_as_they_are_written():
+    assert load("runtime: ONNX").runtime == "onnx"
     config = load(
         "camera: {source: 0, name: no}\nweb: {password: 01234567}\nmqtt: {host: h, password: 1.10}"
     )

@@ -212,6 +212,17 @@ def test_two_cameras_keep_their_own_rules():
     assert len(list(Path("out").iterdir())) == 2
 
 
+def test_a_live_recording_never_overwrites_the_last():
+    Path("door.avi").write_text("yesterday")
+    with (
+        MjpegCamera(pictures.bare()) as camera,
+        RunningApp("--camera", camera.url, "--save", "door.avi") as app,
+    ):
+        app.wait_for_log("ALERT")
+    assert Path("door.avi").read_text() == "yesterday"
+    assert cv2.VideoCapture("door-2.avi").get(cv2.CAP_PROP_FRAME_COUNT) >= 5
+
+
 def test_bench_reports_each_stage():
     report = run("bench", "--frames", 10).stdout
     assert all(
@@ -222,7 +233,8 @@ def test_bench_reports_each_stage():
 def test_the_app_loads_nothing_of_the_host():
     script = (
         "import pkgutil, importlib, sys, edge_app\n"
-        "for module in pkgutil.walk_packages(edge_app.__path__, 'edge_app.'): importlib.import_module(module.name)\n"
+        "for module in pkgutil.walk_packages(edge_app.__path__, 'edge_app.'):\n"
+        "    importlib.import_module(module.name)\n"
         "print({'train', 'export', 'mindspore', 'onnx'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -7,8 +7,8 @@ import pytest
 from edge_app.bundle import open_bundle
 from edge_app.errors import ModelError, WatchError
 from edge_app.images import read_image
-from edge_app.preprocess.tensor import prepare
 from edge_app.preprocess.cpu import place
+from edge_app.preprocess.tensor import prepare
 from edge_app.runtime.base import check_agreement
 from edge_app.runtime.onnx import OnnxRuntime
 from edge_app.runtime.target import HALF_PRECISION_TOLERANCE

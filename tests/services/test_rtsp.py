@@ -15,7 +15,8 @@ def test_a_killed_or_silent_server_is_a_fault_that_mends_itself():
     moving = pictures.demo_pictures()[45:75]
     clip = as_h264(pictures.write_clip(Path("a.avi"), moving), "a.mp4")
     with RtspServer(clip) as server, MjpegCamera(*moving) as other:
-        with RunningApp("--camera", server.urls[0], "--camera", other.url, "--web", 0) as app:
+        cameras = "--camera", server.urls[0], "--camera", other.url
+        with RunningApp(*cameras, "--web", 0) as app:
 
             def expect(state, seconds=PROMISED_SECONDS):
                 wait_for(lambda: app.states() == [state, "watching"], seconds, every=0.1)

@@ -173,7 +173,8 @@ class RtspServer(_Program):
         config = Path(f"mediamtx-{self.port}.yml")
         others = "".join(f"{kind}: false\n" for kind in ("rtmp", "hls", "webrtc", "srt"))
         config.write_text(
-            f"rtspAddress: 127.0.0.1:{self.port}\nrtspTransports: [tcp]\n{others}paths:\n  all_others:\n"
+            f"rtspAddress: 127.0.0.1:{self.port}\nrtspTransports: [tcp]\n"
+            f"{others}paths:\n  all_others:\n"
         )
         self._launch(program("mediamtx"), config)
         play = [

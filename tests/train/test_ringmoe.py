@@ -73,7 +73,7 @@ def test_growing_changes_no_output_and_a_student_can_be_exported(stage, dense, l
     assert not np.allclose(*routers)
 
     picture = read_image(SAMPLE_PICTURE)
-    with pytest.raises(WatchError, match="only the dense form runs on the board.*scene-student"):
+    with pytest.raises(WatchError, match=r"only the dense form runs on the board.*scene-student"):
         export_bundle(third, Path("bundle"), picture)
     export_bundle(
         stage("student", "dense", teacher="cross", kl_loss_ratio=0.8)[1], Path("bundle"), picture

@@ -1,4 +1,4 @@
-"""A classifier's loss: cross entropy, distillation from a teacher, and the experts' load balance."""
+"""A classifier's loss: cross entropy, distillation, and the experts' load balance."""
 
 from __future__ import annotations
 

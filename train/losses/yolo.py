@@ -49,7 +49,7 @@ class Assigner:
         self._rows_per_sample = side**2 // PIXELS_PER_ROW
 
     def __call__(self, samples: Sequence[Sample]) -> tuple[NDArray[np.generic], ...]:
-        """Each row's prediction, its eight numbers (see `_assign`), and each prediction's weight."""
+        """Each row's prediction, its numbers (see `_assign`), and each prediction's weight."""
         capacity = len(samples) * self._rows_per_sample
         counted = np.ones((len(samples), self._starts[-1]), np.float32)
         all_slots, all_rows, ranks = [], [], []

@@ -59,7 +59,8 @@ def load_hub_weights(source: str, fresh: Weights, depths: list[int]) -> Weights:
             weights[name] = np.ascontiguousarray(array, np.float32)
         elif not re.search(r"^head|\.(lora_|convpass_|groups\.)|key\.bias", name):
             raise WatchError(
-                f"{source} has no weight that fits '{name}'. Check swin_size, depths, norm and attention."
+                f"{source} has no weight that fits '{name}'. Check swin_size, depths, "
+                "norm and attention."
             )
     return weights
 

@@ -83,7 +83,8 @@ class RingMoeRecipe(Recipe):
     )
     pretrained_backbone: Optional[str] = Field(
         None,
-        description="A Swin on Hugging Face, or its folder; used if there is no pretrained_checkpoint.",
+        description="A Swin on Hugging Face, or its folder; "
+        "used if there is no pretrained_checkpoint.",
     )
     frozen_blocks: NonNegativeInt = Field(
         0, description="How many of the first blocks stay as they are."
@@ -143,7 +144,8 @@ class RingMoeRecipe(Recipe):
         for grid in (self.image_size // PATCH >> stage for stage in range(len(shape.depths))):
             if grid > self.window and grid % self.window:
                 raise ValueError(
-                    f"a window of {self.window} does not tile the {grid}x{grid} grid of image_size {self.image_size}"
+                    f"a window of {self.window} does not tile the {grid}x{grid} grid of "
+                    f"image_size {self.image_size}"
                 )
         if shape.embed_dim % self.head_dim:
             raise ValueError("embed_dim must be a multiple of head_dim")
@@ -273,7 +275,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
         )
 
     def batch(self, random: np.random.Generator, number: int) -> Batch:
-        """Classes take turns, and so do the pictures within each, so every class counts the same."""
+        """Classes take turns, and so do the pictures within each, so all count the same."""
         recipe, count = self.recipe, len(self._by_class)
         pictures, classes = [], []
         for sample in range(number * recipe.per_batch_size, (number + 1) * recipe.per_batch_size):

@@ -19,7 +19,8 @@ LOCKOUT_SECONDS = 60
 MAX_REMEMBERED_CLIENTS = 1024
 OPEN_PATHS = ("/healthz",)
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",

@@ -68,9 +68,9 @@ def test_a_line_starts_inactive_and_is_left_driven(aipro, monkeypatch):
 
 def test_npu_smi():
     table = (
-        "| NPU     Name                  | Health          | Power(W)     Temp(C)           Hugepages-Usage(page) |\n"
-        "| 0       310B4                 | Alarm           | 0.0          61                15    / 15            |\n"
-        "| 0       0                     | NA              | 0            3628 / 15609                            |\n"
+        "| NPU  Name  | Health  | Power(W)  Temp(C)  Hugepages-Usage(page) |\n"
+        "| 0  310B4  | Alarm  | 0.0  61  15  / 15  |\n"
+        "| 0  0  | NA  | 0  3628 / 15609  |\n"
     )
     assert parse_npu_smi(table) == Chip("310B4", "Alarm", 61)
     assert parse_npu_smi("npu get board type failed") is None

@@ -60,7 +60,8 @@ class Model:
         self.on_npu = context.target == ["ascend"]
         if self.on_npu and _FAULT == "crash":
             print(
-                "[ERROR] ME(1,2,python):2027 [mindspore/model_process.cc:1] Load] aclmdlLoadFromMem failed",
+                "[ERROR] ME(1,2,python):2027 [mindspore/model_process.cc:1] Load] "
+                "aclmdlLoadFromMem failed",
                 flush=True,
             )
             os.kill(os.getpid(), signal.SIGSEGV)

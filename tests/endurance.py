@@ -1,0 +1,208 @@
+"""Measurements under load, against real servers on loopback. They print figures and assert nothing.
+
+python -m tests.endurance streams VIDEO | recovery VIDEO | gating VIDEO | soak | history
+"""
+
+import os
+import signal
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from edge_app.app import assemble
+from edge_app.bundle import BUILT_IN
+from edge_app.config import load_config
+from edge_app.history.database import open_for_writing
+from edge_app.outputs.base import Output
+from edge_app.outputs.registry import open_outputs
+from edge_app.plan import make_plan
+from tests.support import pictures
+from tests.support.app import ROOT, RunningApp, fetch, is_gone, results, write_config
+from tests.support.parts import wait_for
+from tests.support.servers import Broker, MjpegCamera, RtspServer, Webhook, as_h264
+
+
+class Collector(Output):
+    name = "collector"
+
+    def __init__(self):
+        self.results = []
+
+    def on_result(self, result):
+        self.results.append(result)
+
+
+def streams(video, seconds=30):
+    """Four RTSP streams at 15 frames/s, with motion gating off; then the times to recover."""
+    collector = Collector()
+    with RtspServer(as_h264(video, "clip.mp4"), "abcd") as server:
+        plan = make_plan(
+            load_config(None, {"camera": server.urls, "motion": False, "runtime": "lite-cpu"})
+        )
+        with assemble(plan, lambda setup: [*open_outputs(setup), collector]) as pipeline:
+            threading.Timer(seconds + 10, pipeline.stop).start()
+            pipeline.run()
+    steady = [result for result in collector.results if result.seconds > 10]
+    for url in server.urls:
+        numbers = [result.index for result in steady if result.camera == url and result.analysed]
+        print(f"{url}: {len(numbers)} of {numbers[-1] - numbers[0] + 1} frames analysed")
+    print(
+        "latency ms (50%, 95%, 100%):",
+        np.percentile([r.latency_seconds * 1000 for r in steady], [50, 95, 100]).round(),
+    )
+
+
+def recovery(video):
+    """Seconds from each mishap to the fault, and from its end to watching again."""
+    with (
+        RtspServer(as_h264(video, "clip.mp4")) as server,
+        RunningApp("--camera", server.urls[0], "--web", 0) as app,
+    ):
+
+        def timed(what, action, condition):
+            started = time.monotonic()
+            action()
+            wait_for(condition, 60, every=0.05)
+            print(f"{what}: {time.monotonic() - started:.1f} s")
+
+        def is_state(state):
+            return lambda: app.states() == [state]
+
+        timed("start", lambda: None, is_state("watching"))
+        timed("server killed", server.kill, is_state("fault"))
+        time.sleep(10)
+        timed("server back", server.start, is_state("watching"))
+        timed(
+            "server silent", lambda: server.process.send_signal(signal.SIGSTOP), is_state("fault")
+        )
+        time.sleep(10)
+        timed("server back", lambda: (server.kill(), server.start()), is_state("watching"))
+
+        def strike_workers(number):
+            workers = app.children()
+            for worker in workers:
+                worker.send_signal(number)
+            wait_for(lambda: all(map(is_gone, workers)))
+            count = counter(app, "frames_analysed")
+            wait_for(lambda: counter(app, "frames_analysed") > count + 3)
+
+        for number in (signal.SIGKILL, signal.SIGSTOP):
+            timed(
+                f"workers replaced after {number.name}",
+                partial(strike_workers, number),
+                lambda: True,
+            )
+
+
+def gating(video):
+    for flag in ("--no-motion", "--motion"):
+        lines = results("--camera", video, flag)
+        changes = [
+            b["time"] for a, b in zip([{"alerts": []}, *lines], lines) if a["alerts"] != b["alerts"]
+        ]
+        print(f"{flag}: {len(lines)} inferences; alerts raised and cleared at {changes}")
+
+
+def counter(app, name):
+    families = text_string_to_metric_families(fetch(app.url + "metrics")[1].decode())
+    return sum(
+        s.value for family in families for s in family.samples if s.name == f"aipro_{name}_total"
+    )
+
+
+def soak(frames=200_000):
+    """Every output is on. The pictures and the model's input are small, to take minutes."""
+    spec = yaml.safe_load((BUILT_IN / "mask" / "model.yaml").read_text())
+    spec["input"]["shapes"] = [[96, 64]]
+    Path("small").mkdir()
+    Path("small/model.yaml").write_text(yaml.safe_dump(spec))
+    for name in ("model.onnx", "reference.npz"):
+        Path("small", name).symlink_to(BUILT_IN / "mask" / name)
+    small = [
+        cv2.resize(picture[130:400, 500:900], (96, 64), interpolation=cv2.INTER_AREA)
+        for picture in pictures.demo_pictures()
+    ]
+    scene = [small[60]] * 1500 + [small[0]] * 3500
+    with MjpegCamera(*scene, rate=10**6) as camera, Broker() as broker, Webhook() as hook:
+        config = write_config(
+            camera=camera.url,
+            model="small",
+            every_frame=True,
+            gpio=16,
+            web=0,
+            results="results.jsonl",
+            mqtt={"host": "127.0.0.1", "port": broker.port},
+            webhook=hook.url,
+        )
+        with RunningApp("--config", config) as app:
+            for goal in range(frames // 10, frames + 1, frames // 10):
+                while counter(app, "frames_analysed") < goal:
+                    fetch(app.url + "api/cameras/0/picture.jpg")
+                    app.api("events")
+                    time.sleep(0.5)
+                family = [psutil.Process(app.process.pid), *app.children()]
+                memory = sum(process.memory_full_info().pss for process in family) / 1e6
+                threads, files = (
+                    sum(map(count, family))
+                    for count in (psutil.Process.num_threads, psutil.Process.num_fds)
+                )
+                print(
+                    f"{goal} frames: {memory:.1f} MB, {threads} threads, {files} files, "
+                    f"{len(hook.accepted)} events",
+                    flush=True,
+                )
+
+
+def history(count=100_000):
+    """Milliseconds for each request, as the median of five."""
+    now = time.time()
+    with closing(open_for_writing(Path("state"))) as database, database:
+        for number in range(1, count + 1):
+            at = now - (count - number) * 20
+            row = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(at)), at, f"camera {number % 4}"
+            database.execute(
+                "INSERT INTO events VALUES (NULL, ?, ?, 0, ?, 'no-mask', 'face', 0.9, '[1, 2, 3, "
+                "4]')",
+                row,
+            )
+            database.execute("INSERT INTO snapshots VALUES (?, zeroblob(4000))", (number,))
+    day = time.strftime("%Y-%m-%d", time.localtime(now - count * 19))
+    with RunningApp("--config", write_config(camera="demo", web=0, events=True)) as app:
+        for path in (
+            "status",
+            "events",
+            "events?camera=nowhere",
+            f"events?until={day}",
+            "events/5/snapshot.jpg",
+            "counts",
+            "events.csv",
+        ):
+            times = []
+            for _ in range(5):
+                started = time.perf_counter()
+                status, body = fetch(f"{app.url}api/{path}")
+                times.append(time.perf_counter() - started)
+            print(
+                f"/api/{path}: {statistics.median(times) * 1000:.0f} ms, status {status}, "
+                f"{len(body)} bytes"
+            )
+
+
+if __name__ == "__main__":
+    name, *videos = sys.argv[1:]
+    videos = [Path(video).absolute() for video in videos]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ.update(AIPRO_WATCH_STATE=f"{folder}/state", PYTHONPATH=str(ROOT))
+        {f.__name__: f for f in (streams, recovery, gating, soak, history)}[name](*videos)
