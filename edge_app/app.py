@@ -22,6 +22,7 @@ from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.sources.feed import Feed
 from edge_app.sources.stream import Stream
+from edge_app.waiting import Doorbell
 
 
 @contextmanager
@@ -35,6 +36,7 @@ def assemble(
     pipelines: list[Pipeline] = []
     setup = Setup(config, plan.sources, rules, stop=lambda: pipelines[0].stop())
     with ExitStack() as last, ExitStack() as first:
+        doorbell = last.enter_context(closing(Doorbell()))
         outputs = make_outputs(setup)
         dispatcher = first.enter_context(closing(Dispatcher(outputs, patient=not setup.is_live)))
         preprocessor = last.enter_context(
@@ -59,7 +61,7 @@ def assemble(
         # A network camera that is down is likely to come back; a missing device is likely a typo.
         waits = any(isinstance(source, Stream) for source in plan.sources.values())
         waits = waits or bool(notify_address())
-        pipelines.append(Pipeline(cameras, models, dispatcher, wait_for_cameras=waits))
+        pipelines.append(Pipeline(cameras, models, dispatcher, doorbell, wait_for_cameras=waits))
         yield pipelines[0]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from edge_app.alerts.followers import Thresholds
@@ -54,3 +54,5 @@ class Model:
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self.runtime.close()
+        # An interrupted conversion clears its drafts away.
+        wait([job for job in self._running if not job.done()], timeout=2)

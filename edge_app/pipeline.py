@@ -6,7 +6,6 @@ only passes frames between them, so nothing that is slow or broken can stop it.
 
 from __future__ import annotations
 
-import queue
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from edge_app.camera import Camera
 from edge_app.messages import Status
 from edge_app.model import Model
 from edge_app.outputs.dispatch import Dispatcher
+from edge_app.waiting import Doorbell
 
 IDLE_SECONDS = 0.2
 TICK_SECONDS = 1.0
@@ -28,6 +28,7 @@ class Pipeline:
         cameras: Sequence[Camera],
         models: Sequence[Model],
         outputs: Dispatcher,
+        doorbell: Doorbell,
         *,
         wait_for_cameras: bool,
     ) -> None:
@@ -38,19 +39,18 @@ class Pipeline:
         self._wait_for_cameras = wait_for_cameras
         self._status = Status()
         self._stopping = False
-        # Unlike an Event, this queue may be used from a signal handler.
-        self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._doorbell = doorbell
 
     def run(self) -> None:
         """Watch until every source has ended, or until `stop`. Raises a file's error at the end."""
         for camera in self._cameras:
-            camera.feed.start(self._wake)
+            camera.feed.start(self._doorbell.ring)
         ticked_at = 0.0
         while not self._stopping and not all(camera.done for camera in self._cameras):
-            self._sleep()
+            self._doorbell.wait(IDLE_SECONDS)
             self._publish_results()
             if self._start_frames():
-                self._wake()
+                self._doorbell.ring()
             self._check_start()
             self._publish_status()
             if time.monotonic() - ticked_at >= TICK_SECONDS:
@@ -64,22 +64,11 @@ class Pipeline:
     def stop(self) -> None:
         """Safe in any thread, and in a signal handler."""
         self._stopping = True
-        self._wake()
-
-    def _wake(self) -> None:
-        self._wake_ups.put(None)
-
-    def _sleep(self) -> None:
-        try:
-            self._wake_ups.get(timeout=IDLE_SECONDS)
-            while not self._wake_ups.empty():
-                self._wake_ups.get()
-        except queue.Empty:
-            pass
+        self._doorbell.ring()
 
     def _start_frames(self) -> bool:
         """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
-        served = [camera for camera in self._turns if camera.start_frame(self._wake)]
+        served = [camera for camera in self._turns if camera.start_frame(self._doorbell.ring)]
         for camera in served:
             self._turns.remove(camera)
         self._turns.extend(served)

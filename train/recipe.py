@@ -30,6 +30,8 @@ class Recipe(Settings):
     """Keys that a run takes from the weights that it starts from."""
     ADDITIONS: ClassVar[tuple[str, ...]] = ()
     """Keys that shape the network too, but that a run may change to grow it."""
+    SIZE_KEYS: ClassVar[tuple[str, ...]] = ()
+    """The key that names a size, and then those that a recipe may set in place of that size's."""
     PLACE: ClassVar[tuple[str, ...]] = (
         *("data_dir", "output_dir", "device_target", "device_id", "resume", "credits"),
         *("cache_gb", "loader_threads", "checkpoint_minutes", "eval_interval"),

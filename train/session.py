@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from pathlib import Path
 from typing import Any
 
 from edge_app.errors import WatchError
@@ -22,9 +21,11 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
 
     A run whose output folder already holds a checkpoint carries on from it.
     """
-    keys = {**keys, **changes}
-    system_type = system_named(keys.get("system"))
-    recipe = parse(system_type.recipe_type, keys, "recipe")
+    system_type = system_named({**keys, **changes}.get("system"))
+    size_keys = system_type.recipe_type.SIZE_KEYS
+    if size_keys and size_keys[0] in changes:  # Whoever asks for a size must get that size.
+        keys = {key: value for key, value in keys.items() if key not in size_keys}
+    recipe = parse(system_type.recipe_type, {**keys, **changes}, "recipe")
     team = use_device(
         recipe.device_target,
         recipe.device_id,
@@ -33,7 +34,7 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     )
 
     last = recipe.output_dir / LAST
-    if recipe.resume and last.exists() and not _same_file(recipe.resume, last):
+    if recipe.resume and last.exists() and recipe.resume.resolve() != last.resolve():
         raise WatchError(f"{recipe.output_dir} holds another run. Choose a new --output_dir.")
     resumed = load_checkpoint(recipe.resume or last) if recipe.resume or last.exists() else None
     start = resumed
@@ -53,10 +54,6 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
                 "\n".join([*system.report.summary(), f"The full list is in {report_path}."])
             )
     return Trainer(system, team, resumed)
-
-
-def _same_file(first: Path, second: Path) -> bool:
-    return first.resolve() == second.resolve()
 
 
 def _with_architecture(recipe: Recipe, start: Checkpoint, changes: dict[str, Any]) -> Recipe:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from edge_app.errors import WatchError
 from edge_app.history.reading import Record
 from edge_app.history.store import Store, StoreError
+from edge_app.waiting import sleep_unless
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,6 @@ class Courier:
             except WatchError as error:
                 if retry_seconds == FIRST_RETRY_SECONDS:
                     log.warning("%s Events are kept until it answers.", error)
-            with self._changed:
-                if self._changed.wait_for(lambda: self._closing, retry_seconds):
-                    return False
+            if sleep_unless(lambda: self._closing, retry_seconds):
+                return False
             retry_seconds = min(2 * retry_seconds, LONGEST_RETRY_SECONDS)

@@ -77,9 +77,8 @@ def _pictures(setup: Setup) -> Iterator[Output]:
         if screen.is_open or (show and setup.is_live):
             yield screen
         show = screen.is_open
-    if not (show or save or setup.config.web) and all(
-        isinstance(source, Demo) for source in setup.sources.values()
-    ):
+    is_demo = all(isinstance(source, Demo) for source in setup.sources.values())
+    if is_demo and not (show or save or setup.config.web):
         save = DEMO_CLIP
     if save:
         yield Recorder(save, setup.sources, painter)

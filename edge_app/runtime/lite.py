@@ -95,9 +95,10 @@ class LiteRuntime(Runtime):
             with self._loading:
                 self._load(lane, np.zeros_like(batch))
         path = lane.loaded[batch.shape]
-        return lane.process.call("predict", batch, path=path, timeout_seconds=lane.timeout_seconds)[
-            1
-        ]
+        _, outputs = lane.process.call(
+            "predict", batch, path=path, timeout_seconds=lane.timeout_seconds
+        )
+        return outputs
 
     def _start_worker(self) -> LiteProcess:
         if self._closed:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from edge_app.sources.base import Frame, Source, SourceError
 from edge_app.sources.thumbnails import MotionSensor, PictureCheck, thumbnail
+from edge_app.waiting import sleep_unless
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +128,7 @@ class Feed:
             retry_seconds = (
                 FIRST_RETRY_SECONDS if worked else min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
             )
-            self._stop.wait(retry_seconds)
+            sleep_unless(self._stop.is_set, retry_seconds)
 
     def _read_until_it_ends(self) -> None:
         motion, check = MotionSensor(), PictureCheck(self._frozen_seconds)
@@ -153,7 +154,7 @@ class Feed:
         early = self._started_at + seconds - time.monotonic()
         if early < 0:
             self._started_at -= early  # After a hold-up, play on rather than race to catch up.
-        self._stop.wait(early)
+        sleep_unless(self._stop.is_set, early)
 
     def _deliver(self, arrival: Arrival) -> None:
         with self._room:

@@ -103,6 +103,12 @@ def test_fine_tuning_takes_the_bundles_network_and_rebuilds_its_head():
         prepare_run(keys, {"activation": "silu"})
 
 
+def test_a_size_on_the_command_line_wins_over_the_recipes_widths():
+    squares("data")
+    trainer = prepare_run(KEYS, {"yolov5_version": "yolov5n"})
+    assert trainer.network.focus.conv.weight.shape[0] == 16
+
+
 def test_two_workers_under_msrun(monkeypatch):
     squares("data")
     Path("tiny.yaml").write_text(

@@ -69,6 +69,16 @@ def test_a_bare_face_raises_the_pin_and_a_masked_one_lowers_it(board):
     board.wait_for_pin(0)
 
 
+def test_clock_jumps_change_no_timer_and_delete_no_history(board):
+    pid, events = board.service("MainPID"), json.loads(board.run(EVENTS))
+    for jump, picture, level in (("+10 years", "bare", 1), ("-10 years", "masked", 0)):
+        board.run(f"date --set='{jump}'")
+        show(board, picture)
+        board.wait_for_pin(level)
+    assert board.service("MainPID") == pid
+    assert json.loads(board.run(EVENTS))[-len(events) :] == events
+
+
 def test_the_commands_work_over_ssh(board):
     findings = json.loads(board.run("python3 -m edge_app doctor --json", user="board"))["findings"]
     assert any(

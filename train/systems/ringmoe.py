@@ -55,6 +55,7 @@ class RingMoeRecipe(Recipe):
         *("swin_size", "embed_dim", "depths", "head_dim", "image_size", "window"),
         *("norm", "attention", "norm_epsilon"),
     )
+    SIZE_KEYS = ARCHITECTURE[:3]
     ADDITIONS = ("expert_groups", "expert_num", "expert_from_block", "convpass", "convpass_width")
 
     swin_size: Literal["tiny", "small", "base", "large", "huge", "giant"] = Field(

@@ -38,6 +38,7 @@ Widths = Annotated[list[Annotated[int, Field(ge=2)]], Commas]
 
 class YoloV5Recipe(Recipe):
     ARCHITECTURE = ("yolov5_version", "channels", "neck_channels", "activation")
+    SIZE_KEYS = ARCHITECTURE[:3]
 
     yolov5_version: Literal["yolov5n", "yolov5s", "yolov5m", "yolov5l", "yolov5x"] = Field(
         "yolov5s", description="The size: yolov5n, s, m, l or x."
