@@ -25,7 +25,9 @@ from edge_app.sources.feed import Arrival, Feed
 log = logging.getLogger(__name__)
 
 MAX_PENDING_FRAMES = 12
-FULL_LOOK_SECONDS = 1.0
+SEARCH_SECONDS = 0.33
+"""While something moves but nobody has been found, the models look this often."""
+FULL_LOOK_SECONDS = 2.0
 """However still the picture, the models see it this often."""
 STALLED_SECONDS = 120.0
 RATE_WINDOW_FRAMES = 30
@@ -76,10 +78,13 @@ class Camera:
         arrival = self._next = self._next or self.feed.take()
         if arrival is None:
             return False
-        wanted = arrival.moving or arrival.seconds - self._looked_seconds >= FULL_LOOK_SECONDS
+        interval_seconds = SEARCH_SECONDS if arrival.moving else FULL_LOOK_SECONDS
+        wanted = (
+            arrival.moving is None or arrival.seconds - self._looked_seconds >= interval_seconds
+        )
         if not wanted and any(pending.jobs for pending in self._pending):
             return False  # Whether anyone is in view depends on frames still with the models.
-        if wanted := wanted or self._judge.has_tracks:
+        if wanted := wanted or self._judge.has_live_track:
             self._looked_seconds = arrival.seconds
         jobs = {model.name: model.submit(arrival.frame, wake) for model in every_frame if wanted}
         for model in self._models:

@@ -14,6 +14,8 @@ from edge_app.messages import Result
 from edge_app.preprocess.geometry import Size
 from edge_app.spec import ModelSpec
 
+LIVE_SECONDS = 0.25
+
 
 class Judge:
     """Applies `rules` to the findings of `models`, which are given by name."""
@@ -23,6 +25,7 @@ class Judge:
     ) -> None:
         self._models = models
         self._rules = rules
+        self._seconds = 0.0
         self._ids = itertools.count(1)
         self._followers: dict[str, Follower] = {}
         self.forget()
@@ -42,15 +45,20 @@ class Judge:
         return [state.rule for state in self._states if state.active]
 
     @property
-    def has_tracks(self) -> bool:
+    def has_live_track(self) -> bool:
+        """Whether an object is in view, as opposed to being remembered in case it returns."""
+        subjects = (
+            subject for follower in self._followers.values() for subject in follower.subjects
+        )
         return any(
-            subject.box for follower in self._followers.values() for subject in follower.subjects
+            s.box and (s.label or self._seconds - s.seen_seconds < LIVE_SECONDS) for s in subjects
         )
 
     def update(
         self, findings: Mapping[str, Any], size: Size, result: Result, clock: dt.time
     ) -> list[tuple[Rule, Subject]]:
         """Fill in `result`, and give what makes an event at this frame."""
+        self._seconds = result.seconds
         is_still = result.path is not None
         if is_still:
             self._forget_subjects()

@@ -31,14 +31,15 @@ class Arrival:
     index: int
     """Counts dropped frames too."""
     seconds: float
-    moving: bool
+    moving: bool | None
+    """None where motion is not sensed, and every frame is wanted."""
 
 
 class Feed:
     """Holds a source's next frames. `wake` is called when there is something new.
 
     With `drop`, only the newest frame is kept; otherwise the reader waits. With `pace`, a file
-    plays in real time. Without `sense_motion`, every frame counts as moving.
+    plays in real time.
     """
 
     def __init__(
@@ -139,12 +140,11 @@ class Feed:
                 seconds = (
                     frame.arrived - self._started_at if frame.seconds is None else frame.seconds
                 )
-                moving = True
+                moving = None
                 if self._sense_motion or self.source.live:
                     small = thumbnail(frame.content)
-                    moving = (
-                        not self._sense_motion or bool(frame.path) or motion.update(small, seconds)
-                    )
+                    if self._sense_motion and not frame.path:
+                        moving = motion.update(small, seconds)
                     self.bad_picture = check.update(small, seconds) if self.source.live else ""
                 if self._pace:
                     self._wait_for(seconds)

@@ -9,9 +9,9 @@ from edge_app.images import Content, Jpeg, Picture, pixels_of
 
 THUMBNAIL_SIZE = (160, 96)
 MOVED_LEVELS = 14
-MOVED_PIXELS = 8
+MOVED_PIXELS = 12
 """Motion is this many thumbnail pixels changing by MOVED_LEVELS: about one distant face."""
-BACKGROUND_SECONDS = 1.0
+BACKGROUND_SECONDS = 0.1
 DARK_LEVEL = 20
 DARK_SECONDS = 3.0
 
@@ -30,7 +30,7 @@ def thumbnail(content: Content) -> Picture:
 
 
 class MotionSensor:
-    """Compares with a background that follows slowly, so creeping movement counts too."""
+    """Compares with the picture of about BACKGROUND_SECONDS ago, whatever the frame rate."""
 
     def __init__(self) -> None:
         self._background: np.ndarray | None = None

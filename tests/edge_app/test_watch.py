@@ -194,7 +194,7 @@ def test_motion_gating_skips_a_still_room_but_not_someone_standing_still():
     clip = pictures.write_clip(Path("room.avi"), [empty] * 75 + [pictures.bare()] * 45)
     gated = results("--camera", clip, "--motion")
     assert [line["frame"] for line in gated if line["frame"] < 75] == pytest.approx(
-        [0, 15, 30, 45, 60], abs=2
+        [0, 30, 60], abs=2
     )
     assert [line["frame"] for line in gated if line["frame"] >= 75] == list(range(75, 120))
     assert gated[-1]["alerts"] == ["no-mask"]

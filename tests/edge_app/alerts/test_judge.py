@@ -114,7 +114,7 @@ def test_a_mask_that_comes_off_twice_is_one_event_but_two_alerts():
 
 def test_tracks_are_forgotten():
     replay = Replay(lambda t: seen((FACE,)) if t < 1 else seen(), 4)
-    assert not replay.judge.has_tracks
+    assert not replay.judge.has_live_track
 
 
 @pytest.mark.parametrize(
