@@ -98,6 +98,7 @@ def recovery(video):
             wait_for(lambda: counter(app, "frames_analysed") > count + 3)
 
         for number in (signal.SIGKILL, signal.SIGSTOP):
+            time.sleep(2)
             timed(
                 f"workers replaced after {number.name}",
                 partial(strike_workers, number),

@@ -49,6 +49,7 @@ class LiteRuntime(Runtime):
         self._closed = False
         self._loading = threading.Lock()
         self._load_seconds: dict[tuple[int, ...], float] = {}
+        self._trusted: set[tuple[int, ...]] = set()
         self._workers: weakref.WeakSet[LiteProcess] = weakref.WeakSet()
         self._lanes = [_Lane(self._start_worker()) for _ in range(lanes)]
         # First in, first out: every worker gets work, so a dead one is noticed at once.
@@ -79,7 +80,7 @@ class LiteRuntime(Runtime):
                     raise
                 self._replace(lane)
                 log.warning("%s A new worker has taken over.", error)
-                self._load_seconds.pop(batch.shape, None)  # So that the file is doubted as well.
+                self._trusted.discard(batch.shape)  # If this fails too, the file is built again.
                 return self._predict(lane, batch)
         finally:
             self._idle.put(lane)
@@ -126,7 +127,7 @@ class LiteRuntime(Runtime):
                 with self._preparing() if target.ascend else nullcontext():
                     return self._put(lane, mindir, blank)
             except WatchError as error:
-                if blank.shape in self._load_seconds:
+                if blank.shape in self._trusted:
                     raise ModelError(str(error)) from error
                 self._replace(lane)
                 log.warning("%s cannot be used, and is built again. %s", mindir.path, error)
@@ -145,6 +146,7 @@ class LiteRuntime(Runtime):
         seconds = mindir.load_into(lane.process, self._target, blank, timeout_seconds)
         self._load_seconds[blank.shape] = time.monotonic() - started
         lane.timeout_seconds = min(max(lane.timeout_seconds, 10 * seconds), MAX_TIMEOUT_SECONDS)
+        self._trusted.add(blank.shape)
         lane.loaded[blank.shape] = str(mindir.path)
 
     @contextmanager

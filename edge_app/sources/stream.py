@@ -14,7 +14,7 @@ from edge_app.sources.capture import capturing, pictures, stated_rate
 SCHEMES = ("rtsp://", "rtsps://", "http://", "https://")
 _OPTIONS = {
     cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: 6000,
-    cv2.CAP_PROP_READ_TIMEOUT_MSEC: 4000,
+    cv2.CAP_PROP_READ_TIMEOUT_MSEC: 3000,
     cv2.CAP_PROP_N_THREADS: 1,  # Each further decoding thread holds back one frame.
 }
 
