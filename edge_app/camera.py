@@ -82,6 +82,8 @@ class Camera:
         wanted = (
             arrival.moving is None or arrival.seconds - self._looked_seconds >= interval_seconds
         )
+        if self.feed.source.live:
+            wanted = wanted or self._judge.has_live_track
         if not wanted and any(pending.jobs for pending in self._pending):
             return False  # Whether anyone is in view depends on frames still with the models.
         if wanted := wanted or self._judge.has_live_track:

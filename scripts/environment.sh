@@ -36,8 +36,9 @@ use_environment() {
       fail "$base cannot make a virtual environment. On Debian and Ubuntu, install python3-venv."
   fi
   echo "Installing the Python packages into $folder. This happens once." >&2
-  "$PYTHON" -m pip install --quiet --upgrade "pip>=22" >&2
-  "$PYTHON" -m pip install --quiet --editable "$ROOT${extras:+[$extras]}" >&2 ||
+  "$PYTHON" -m pip install --quiet --upgrade "pip>=23" >&2
+  "$PYTHON" -m pip install --quiet --config-settings editable_mode=compat \
+    --editable "$ROOT${extras:+[$extras]}" >&2 ||
     fail "pip could not install the packages. Its messages are above."
   echo "$stamp" >>"$folder/installed"
 }
