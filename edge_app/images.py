@@ -16,7 +16,7 @@ from typing import BinaryIO, Union
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from edge_app.errors import WatchError
 
@@ -141,7 +141,7 @@ def write_image(path: Path, picture: Picture) -> None:
 
 
 @contextmanager
-def _opened(file: Path | BinaryIO, origin: object) -> Iterator[Image.Image]:
+def _opened(file: Path | BinaryIO, origin: object) -> Iterator[ImageFile.ImageFile]:
     too_large = PictureError(f"{origin} is over the limit of {MAX_PIXELS // 10**6} megapixels.")
     try:
         with Image.open(file) as image:

@@ -36,10 +36,11 @@ use_environment() {
       fail "$base cannot make a virtual environment. On Debian and Ubuntu, install python3-venv."
   fi
   echo "Installing the Python packages into $folder. This happens once." >&2
-  "$PYTHON" -m pip install --quiet --upgrade "pip>=23" >&2
-  "$PYTHON" -m pip install --quiet --config-settings editable_mode=compat \
-    --editable "$ROOT${extras:+[$extras]}" >&2 ||
-    fail "pip could not install the packages. Its messages are above."
+  if ! "$PYTHON" -m pip install --upgrade "pip>=23" >"$folder/pip.log" 2>&1 ||
+    ! "$PYTHON" -m pip install --editable "$ROOT${extras:+[$extras]}" >>"$folder/pip.log" 2>&1; then
+    tail -n 15 "$folder/pip.log" >&2
+    fail "pip could not install the packages. All of its messages are in $folder/pip.log."
+  fi
   echo "$stamp" >>"$folder/installed"
 }
 
