@@ -1,4 +1,7 @@
-"""Losses, targets, augmentation and schedules, against values worked out by hand."""
+"""Losses, targets, augmentation and schedules, against values worked out by hand.
+
+Functions are compiled with `ms.jit`: under NumPy 2, MindSpore 2.10 fails its first eager operation.
+"""
 
 import math
 from pathlib import Path
@@ -58,11 +61,11 @@ def test_ciou_and_its_gradients():
 
 def test_classifier_losses():
     logits, teacher = tensor([[0, math.log(3)]]), tensor([[0, 0]])
-    assert cross_entropy(logits, tensor([[0, 1]])).item() == pytest.approx(
-        -math.log(0.75), rel=1e-4
-    )
+    entropy = ms.jit(cross_entropy)(logits, tensor([[0, 1]]))
+    assert entropy.asnumpy() == pytest.approx(-math.log(0.75), rel=1e-4)
     divergence = 0.5 * math.log(0.5 / 0.1) + 0.5 * math.log(0.5 / 0.9)
-    assert distillation(logits, teacher, 0.5).item() == pytest.approx(divergence / 4, rel=1e-4)
+    found = ms.jit(distillation)(logits, teacher, 0.5)
+    assert found.asnumpy() == pytest.approx(divergence / 4, rel=1e-4)
 
 
 def test_focus_is_slicing_followed_by_a_3x3_convolution():
