@@ -1,1 +1,1 @@
-"""Installs the app on boards. Standard library only: it runs before anything is installed."""
+"""Installs the app on boards. It needs only Python and pip, as nothing else is there yet."""
