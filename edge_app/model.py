@@ -42,17 +42,19 @@ class Model:
 
     @property
     def has_room(self) -> bool:
-        self._running = [job for job in self._running if not job.done()]
-        return len(self._running) < self._capacity
+        return len(self._unfinished()) < self._capacity
 
     def submit(self, frame: Frame, on_done: Callable[[], None]) -> Future[Any]:
         job = self._pool.submit(self._task, frame.content)
         job.add_done_callback(lambda _: on_done())
-        self._running = [*(job for job in self._running if not job.done()), job]
+        self._running = [*self._unfinished(), job]
         return job
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self.runtime.close()
         # An interrupted conversion clears its drafts away.
-        wait([job for job in self._running if not job.done()], timeout=2)
+        wait(self._unfinished(), timeout=2)
+
+    def _unfinished(self) -> list[Future[Any]]:
+        return [job for job in self._running if not job.done()]
