@@ -15,6 +15,7 @@ from typing import Any
 from edge_app.alerts.judge import Judge
 from edge_app.alerts.rules import Rule
 from edge_app.errors import WatchError
+from edge_app.gate import Gate
 from edge_app.images import PictureError
 from edge_app.messages import CameraStatus, Event, Result, State
 from edge_app.model import Model
@@ -25,10 +26,6 @@ from edge_app.sources.feed import Arrival, Feed
 log = logging.getLogger(__name__)
 
 MAX_PENDING_FRAMES = 12
-SEARCH_SECONDS = 0.33
-"""While something moves but nobody has been found, the models look this often."""
-FULL_LOOK_SECONDS = 2.0
-"""However still the picture, the models see it this often."""
 STALLED_SECONDS = 120.0
 RATE_WINDOW_FRAMES = 30
 
@@ -53,7 +50,7 @@ class Camera:
         self._pending: deque[_Pending] = deque()
         self._asides: dict[str, Future[Any]] = {}
         self._due_seconds = {model.name: -math.inf for model in models}
-        self._looked_seconds = -math.inf
+        self._gate = Gate(searches=all(model.spec.task != "segment" for model in models))
         self._finish_times: deque[float] = deque(maxlen=RATE_WINDOW_FRAMES)
         self._model_faults: dict[str, str] = {}
         self._progress_at = time.monotonic()
@@ -78,16 +75,14 @@ class Camera:
         arrival = self._next = self._next or self.feed.take()
         if arrival is None:
             return False
-        interval_seconds = SEARCH_SECONDS if arrival.moving else FULL_LOOK_SECONDS
-        wanted = (
-            arrival.moving is None or arrival.seconds - self._looked_seconds >= interval_seconds
-        )
-        if self.feed.source.live:
-            wanted = wanted or self._judge.has_live_track
-        if not wanted and any(pending.jobs for pending in self._pending):
-            return False  # Whether anyone is in view depends on frames still with the models.
-        if wanted := wanted or self._judge.has_live_track:
-            self._looked_seconds = arrival.seconds
+        is_due, is_tracking = self._gate.is_due(arrival), self._judge.has_live_track
+        # Whether anyone is in view depends on frames still with the models. A file always waits
+        # for them, to replay the same way every time.
+        is_sure = is_due or (is_tracking and self.feed.source.live)
+        if not is_sure and any(pending.jobs for pending in self._pending):
+            return False
+        if wanted := is_due or is_tracking:
+            self._gate.note_look(arrival)
         jobs = {model.name: model.submit(arrival.frame, wake) for model in every_frame if wanted}
         for model in self._models:
             if model.interval_seconds and self._is_due(model, arrival):
@@ -164,8 +159,9 @@ class Camera:
             frames_per_second=(len(self._finish_times) - 1)
             / max(now - self._finish_times[0], 1e-6),
         )
-        offences = self._judge.update(findings, size_of(frame.content), result, clock.time())
-        return result, [
-            Event(rule, str(subject.label), subject.score, subject.box, clock, result, frame)
-            for rule, subject in offences
-        ]
+        size, events = size_of(frame.content), []
+        for rule, subject in self._judge.update(findings, size, result, clock.time()):
+            hidden = result.all_boxes + subject.patches(size)
+            what = str(subject.label), subject.score, subject.box
+            events.append(Event(rule, *what, hidden, clock, result, frame))
+        return result, events

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import colorsys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from edge_app.images import Picture
 from edge_app.messages import UNKNOWN
-from edge_app.outputs.drawing import DARK, FONT, GREY, WHITE, Colour
+from edge_app.outputs.drawing import DARK, FONT, GREY, WHITE, Colour, class_colour
 from edge_app.preprocess.geometry import Rect, size_of
 
 ROW_PIXELS = 22
@@ -41,6 +40,30 @@ def confusion_picture(counts: NDArray[np.int_], labels: Sequence[str]) -> Pictur
     return sheet
 
 
+def precision_recall_picture(curves: Mapping[str, NDArray[np.float64]]) -> Picture:
+    """Each class's precision, given at evenly spaced recalls from 0 to 1."""
+    left, top, side = 60, 40, 500
+    captions = [f"{label} {curve.mean():.3f}" for label, curve in curves.items()]
+    height = max(top + side + 50, top + ROW_PIXELS * (len(curves) + 1))
+    width = left + side + 60 + max(map(_text_width, captions))
+    sheet = np.full((height, width, 3), 255, np.uint8)
+    for tenth in range(11):
+        along = tenth * side // 10
+        sheet[top + along, left : left + side] = sheet[top : top + side, left + along] = 225
+        _write(sheet, f"{tenth / 10:.1f}", left + along - 10, top + side + 2)
+        _write(sheet, f"{tenth / 10:.1f}", left - 32, top + side - along - 12)
+    _write(sheet, "precision, at IoU 0.5", 8, 4)
+    _write(sheet, "recall", left + side // 2 - 20, top + side + 24)
+    _write(sheet, "AP50", left + side + 20, top - ROW_PIXELS)
+    for number, (curve, caption) in enumerate(zip(curves.values(), captions)):
+        points = np.column_stack((np.linspace(0, 1, len(curve)), 1 - curve)) * side + (left, top)
+        cv2.polylines(sheet, [points.astype(np.int32)], False, class_colour(number), 2, cv2.LINE_AA)
+        row = top + number * ROW_PIXELS
+        sheet[Rect(left + side + 20, row + 3, 16, 16).slices] = class_colour(number)
+        _write(sheet, caption, left + side + 44, row)
+    return sheet
+
+
 def tile_map(picture: Picture, tiles: Sequence[Rect], labels: Sequence[str]) -> Picture:
     """The picture, tinted by each tile's label, with a legend of their shares beside it."""
     scale = min(MAX_MAP_SIDE / max(size_of(picture)), 1)
@@ -49,7 +72,7 @@ def tile_map(picture: Picture, tiles: Sequence[Rect], labels: Sequence[str]) -> 
     )
     ranked = Counter(labels).most_common()
     colours = {
-        label: GREY if label == UNKNOWN else _colour(n) for n, (label, _) in enumerate(ranked)
+        label: GREY if label == UNKNOWN else class_colour(n) for n, (label, _) in enumerate(ranked)
     }
     tint = np.zeros_like(canvas)
     for tile, label in zip(tiles, labels):
@@ -78,14 +101,6 @@ def tile_map(picture: Picture, tiles: Sequence[Rect], labels: Sequence[str]) -> 
             for part in parts
         ]
     )
-
-
-def _colour(number: int) -> Colour:
-    """Steps of the golden ratio round the hue circle keep neighbours in the legend apart."""
-    blue, green, red = (
-        round(255 * level) for level in colorsys.hsv_to_rgb(number * 0.618 % 1, 0.85, 0.95)
-    )
-    return blue, green, red
 
 
 def _text_width(text: str) -> int:

@@ -95,8 +95,10 @@ class Child:
         return reply["value"], [array.copy() for array in get_arrays(self._memory, reply["arrays"])]
 
     def kill(self) -> None:
-        """End the helper, which also ends a call that another thread is waiting on."""
-        self._process.kill()
+        """End the helper and what it started. That ends a call that another thread waits on."""
+        if self._process.returncode is None:  # Once it is reaped, its number may be another's.
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
 
     def close(self) -> None:
@@ -143,12 +145,12 @@ def _anonymous_file() -> int:
 
 
 def _kill_on_hang_up(read_end: int, pid: int) -> None:
-    """Have Linux send SIGKILL to `pid` once the pipe's other end closes.
+    """Have Linux send SIGKILL to the group that `pid` leads, once the pipe's other end closes.
 
     That reaches a helper stuck in native code. PR_SET_PDEATHSIG would too, but it fires when the
     thread that started the helper ends, not the process.
     """
     if hasattr(fcntl, "F_SETSIG"):
-        fcntl.fcntl(read_end, fcntl.F_SETOWN, pid)
+        fcntl.fcntl(read_end, fcntl.F_SETOWN, -pid)
         fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)

@@ -23,6 +23,12 @@ def _fraction(text: str) -> float:
     raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to 1")
 
 
+def _pixels(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of pixels")
+    return int(text)
+
+
 def _picture_path(text: str) -> Path:
     if not text.lower().endswith((".png", ".jpg", ".jpeg")):
         raise argparse.ArgumentTypeError(f"'{text}' must end in .png or .jpg")
@@ -122,11 +128,22 @@ def _eval_flags(parser: Parser) -> None:
         "--plot",
         type=_picture_path,
         metavar="FILE",
-        help="a classifier's confusion matrix; default: confusion.png",
+        help="default: precision-recall.png for a detector, otherwise confusion.png",
     )
+    add("--min-size", type=_pixels, metavar="PIXELS", help="narrower labelled boxes do not count")
+    add("--ap-points", type=int, choices=(11, 101), help="11 is VOC 2007's AP50; default: 101")
     add("--preset", metavar="NAME", help="the form of a MINDIR file that has no model.yaml")
     add("--device-id", type=int, metavar="N", help="which NPU; default: 0")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
+
+
+def _convert_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="DATA", help="a folder of pictures with labelled boxes")
+    add("target", type=Path, metavar="NEW_FOLDER")
+    add("--format", type=str.lower, choices=("coco", "voc", "yolo"), required=True)
+    add("--min-size", type=_pixels, metavar="PIXELS", help="drop the boxes that are narrower")
+    add("--rename", action=_Rename, metavar="OLD=NEW", help="rename a class; OLD= drops it")
 
 
 def _map_flags(parser: Parser) -> None:
@@ -189,6 +206,7 @@ def _install_flags(parser: Parser) -> None:
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "": ("watch", _watch_flags, "Watches a camera and raises alerts."),
     "eval": ("evaluate", _eval_flags, "Scores a model on labelled pictures."),
+    "convert": ("convert", _convert_flags, "Copies labelled pictures into COCO, VOC or YOLO form."),
     "map": ("map", _map_flags, "Classifies a large picture tile by tile, into a coloured map."),
     "bench": ("bench", _bench_flags, "Times the camera loop and each of its stages."),
     "doctor": (

@@ -119,6 +119,27 @@ def _decode(file: Path | BinaryIO, origin: object) -> Picture:
         return picture
 
 
+def read_indices(path: Path) -> Picture:
+    """A picture whose values are numbers, not colours: 8-bit grey, or indices into a palette."""
+    with _opened(path, path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        values = np.array(image)
+        if values.ndim == 3:
+            values, colours = values[..., 0], values[..., : 3 if values.shape[2] > 2 else 1]
+            if (colours != values[..., None]).any():
+                raise ValueError(
+                    "a mask must hold class numbers, as greys or a palette, not colours"
+                )
+        if image.format == "JPEG" or image.mode == "F" or values.max() > 255:
+            raise ValueError("a mask must be a PNG of class numbers up to 255")
+        return values.astype(np.uint8)
+
+
+def read_upright_size(path: Path) -> tuple[int, int]:
+    width, height, orientation = read_header(path)
+    return (height, width) if orientation > 4 else (width, height)
+
+
 def read_header(path: Path) -> tuple[int, int, int]:
     """The stored width and height, and the EXIF orientation (1 to 8), without decoding."""
     with _opened(path, path) as image:

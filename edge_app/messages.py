@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import datetime as dt
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
+
+import numpy as np
 
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.subjects import Box
+from edge_app.images import Picture
 from edge_app.sources.base import Frame
 
 UNKNOWN = "unknown"
@@ -35,6 +39,21 @@ class Scene:
     score: float
 
 
+@dataclass(frozen=True)
+class Segments:
+    """A segmenter's class number for each part of the picture, at the model's resolution."""
+
+    class_map: Picture
+    labels: list[str]
+    background: str | None
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """How much of the picture each class covers, for those that cover any."""
+        shares = np.bincount(self.class_map.ravel()) / self.class_map.size
+        return {label: round(s, 4) for label, s in zip(self.labels, shares.tolist()) if s}
+
+
 @dataclass
 class Result:
     """All that was concluded from one frame."""
@@ -46,11 +65,14 @@ class Result:
     live: bool = False
     path: str | None = None
     sightings: list[Sighting] = field(default_factory=list)
+    runners_up: list[Sighting] = field(default_factory=list)
+    """The objects' second-likeliest labels, for whoever lowers the score to study them."""
     earlier_sightings: list[Sighting] = field(default_factory=list)
     """The last word of detectors that did not look at this frame, for drawing."""
     all_boxes: list[Box] = field(default_factory=list)
     """Everything that might be an object, however faint, for pixelating."""
     scene: Scene | None = None
+    segments: Segments | None = None
     arrivals: list[str] = field(default_factory=list)
     """The labels of objects that are to be counted now, once each."""
     alerts: list[Rule] = field(default_factory=list)
@@ -67,8 +89,9 @@ class Result:
             "time": round(self.seconds, 3),
             "runtime": self.runtime,
             **({"path": self.path} if self.path else {}),
-            "detections": [sighting.as_json() for sighting in self.sightings],
+            "detections": [sighting.as_json() for sighting in self.sightings + self.runners_up],
             **({"scene": {"label": scene.label, "score": round(scene.score, 4)}} if scene else {}),
+            **({"segments": self.segments.shares} if self.segments else {}),
             "alerts": [rule.name for rule in self.alerts],
         }
 
@@ -81,6 +104,8 @@ class Event:
     label: str
     score: float
     box: Box | None
+    hidden: list[Box]
+    """What a snapshot pixelates."""
     time: dt.datetime
     result: Result
     frame: Frame

@@ -1,4 +1,4 @@
-"""Scores a detector against labelled pictures, by COCO's rules."""
+"""Scores a model against labelled pictures: boxes by COCO's rules, and pixels by IoU."""
 
 from __future__ import annotations
 
@@ -13,11 +13,16 @@ from numpy.typing import NDArray
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from edge_app.images import Picture
 from edge_app.labels.records import LabelledImage
-from edge_app.preprocess.geometry import Boxes, box_sides
-from edge_app.tasks.detect import Detections
+from edge_app.preprocess.geometry import box_sides, size_of
+from edge_app.spec import ModelSpec
+from edge_app.tasks.detections import Detections
+from edge_app.tasks.segment import resized_map
 
 EVAL_MIN_SCORE = 0.001
+SIZE_BANDS = {"under 16": (0, 16), "16 to 32": (16, 32), "32 to 96": (32, 96), "96 up": (96, 1e5)}
+"""A box's shorter side, in the picture's pixels."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,14 @@ class DetectionScores:
     precision_curves: dict[str, NDArray[np.float64]]
     """For each class with examples, precision at IoU 0.5 for recall 0, 0.01, ... 1."""
 
+    def ap50_by_class(self, points: int = 101) -> dict[str, float]:
+        """The mean precision at so many recalls: COCO takes 101, and VOC 2007 takes 11."""
+        step = 100 // (points - 1)
+        return {
+            label: round(float(curve[::step].mean()), 4)
+            for label, curve in self.precision_curves.items()
+        }
+
 
 def score_detections(
     images: Sequence[LabelledImage],
@@ -37,16 +50,7 @@ def score_detections(
     threshold: float,
 ) -> DetectionScores:
     """Compare `found` with `images`. Both number their classes by `labels`."""
-    truth: list[dict[str, Any]] = []
-    guesses: list[dict[str, Any]] = []
-    for number, (image, seen) in enumerate(zip(images, found)):
-        truth += _annotations(number, image.xyxy, image.class_id, "iscrowd", image.ignored)
-        guesses += _annotations(number, seen.xyxy, seen.class_id, "score", seen.score)
-    with redirect_stdout(io.StringIO()):
-        sets = (_coco(boxes, len(images), len(labels)) for boxes in (truth, guesses))
-        evaluation = COCOeval(*sets, "bbox")
-        evaluation.evaluate()
-        evaluation.accumulate()
+    evaluation = _evaluate(images, found, len(labels))
     with redirect_stdout(io.StringIO()) as lines:
         evaluation.summarize()
 
@@ -74,20 +78,47 @@ def score_detections(
     )
 
 
-def _annotations(
-    image_id: int, xyxy: Boxes, class_id: NDArray[np.intp], key: str, values: NDArray[Any]
-) -> list[dict[str, Any]]:
-    xywh = np.hstack((xyxy[:, :2], box_sides(xyxy))).tolist()
-    return [
-        {
-            "image_id": image_id,
-            "category_id": number,
-            "bbox": box,
-            "area": box[2] * box[3],
-            key: value,
-        }
-        for box, number, value in zip(xywh, class_id.tolist(), values.tolist())
-    ]
+def ap50_by_size(
+    images: Sequence[LabelledImage], found: Sequence[Detections], classes: int
+) -> dict[str, float]:
+    """For each of the SIZE_BANDS that holds an object."""
+    precision = _evaluate(images, found, classes, by_size=True).eval["precision"]
+    bands = (band[band >= 0] for band in np.moveaxis(precision[0, ..., -1], -1, 0))
+    return {name: round(float(b.mean()), 4) for name, b in zip(SIZE_BANDS, bands) if b.size}
+
+
+def _evaluate(
+    images: Sequence[LabelledImage],
+    found: Sequence[Detections],
+    classes: int,
+    *,
+    by_size: bool = False,
+) -> COCOeval:
+    def annotations(
+        image_id: int, boxes: LabelledImage | Detections, key: str, values: NDArray[Any]
+    ) -> list[dict[str, Any]]:
+        sides = box_sides(boxes.xyxy)
+        # pycocotools sorts boxes into bands by whatever it is given as their area.
+        areas = sides.min(axis=1) + 1e-3 if by_size else sides.prod(axis=1)
+        columns = boxes.class_id, np.hstack((boxes.xyxy[:, :2], sides)), areas, values
+        return [
+            {"image_id": image_id, **dict(zip(("category_id", "bbox", "area", key), row))}
+            for row in zip(*(column.tolist() for column in columns))
+        ]
+
+    truth, guesses = [], []
+    for number, (image, seen) in enumerate(zip(images, found)):
+        truth += annotations(number, image, "iscrowd", image.ignored)
+        guesses += annotations(number, seen, "score", seen.score)
+    with redirect_stdout(io.StringIO()):
+        sets = (_coco(boxes, len(images), classes) for boxes in (truth, guesses))
+        evaluation = COCOeval(*sets, "bbox")
+        if by_size:
+            evaluation.params.areaRng = list(map(list, SIZE_BANDS.values()))
+            evaluation.params.iouThrs = np.array([0.5])
+        evaluation.evaluate()
+        evaluation.accumulate()
+    return evaluation
 
 
 def _coco(annotations: list[dict[str, Any]], images: int, classes: int) -> COCO:
@@ -100,3 +131,34 @@ def _coco(annotations: list[dict[str, Any]], images: int, classes: int) -> COCO:
     }
     coco.createIndex()
     return coco
+
+
+@dataclass(frozen=True)
+class SegmentScores:
+    figures: dict[str, float]
+    """mean_iou, over the classes that occur other than the background; and pixel_accuracy."""
+    iou_by_class: dict[str, float]
+
+
+def pixel_confusion(mask: Picture, class_map: Picture, classes: int) -> NDArray[np.intp]:
+    """Counts of the mask's labelled pixels. Rows are the true classes, columns the answers."""
+    labelled = mask < classes
+    pairs = (
+        mask[labelled].astype(np.intp) * classes + resized_map(class_map, size_of(mask))[labelled]
+    )
+    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+
+
+def score_segments(confusion: NDArray[np.intp], spec: ModelSpec) -> SegmentScores:
+    hits = confusion.diagonal()
+    unions = confusion.sum(axis=0) + confusion.sum(axis=1) - hits
+    by_class = {
+        label: float(hit / union)
+        for label, hit, union in zip(spec.labels, hits, unions)
+        if union and label != spec.background
+    }
+    figures = {
+        "mean_iou": sum(by_class.values()) / max(len(by_class), 1),
+        "pixel_accuracy": float(hits.sum() / max(confusion.sum(), 1)),
+    }
+    return SegmentScores(*({k: round(v, 4) for k, v in d.items()} for d in (figures, by_class)))

@@ -7,16 +7,21 @@ from typing import Annotated, Any, Literal, Optional
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from edge_app.errors import suggest
-from edge_app.preprocess.geometry import Size
+from edge_app.preprocess.geometry import Size, letterbox, nearest_shape
 from edge_app.schema import Fraction, Names, Settings
 
 FORMAT_VERSION = 1
 MAX_INPUT_SIDE = 4096
+MAX_SEGMENT_CLASSES = 255
+TASK_OF_FORM = {"logits": "classify", "pixel-logits": "segment"}
+"""Every other form is a detector's."""
+SIDE_MULTIPLE_OF_FORM = {"yolov5": 32, "modelzoo": 32, "mindyolo": 32, "pixel-logits": 16}
+"""The forms that take any input whose sides are multiples of this. The others have one size."""
 
 
 def _check_shape(shape: Size) -> Size:
-    if not all(0 < side <= MAX_INPUT_SIDE and side % 32 == 0 for side in shape):
-        raise ValueError(f"width and height must be multiples of 32, up to {MAX_INPUT_SIDE}")
+    if not all(0 < side <= MAX_INPUT_SIDE and side % 2 == 0 for side in shape):
+        raise ValueError(f"width and height must be even, and at most {MAX_INPUT_SIDE}")
     return shape
 
 
@@ -27,9 +32,10 @@ class InputSpec(Settings):
     """The model's one input. The defaults describe what `export` writes."""
 
     shapes: InputShapes = Field(description="Widths and heights; a source takes the nearest.")
-    fit: Literal["letterbox", "stretch", "crop"] = Field(
-        "letterbox", description="How a picture fills a shape."
+    fit: Literal["letterbox", "stretch", "crop", "tiles"] = Field(
+        "letterbox", description="How a picture fills a shape; tiles never resizes it."
     )
+    overlap_pixels: int = Field(128, ge=0, description="With tiles, what neighbours share.")
     crop_share: float = Field(
         1, gt=0, le=1, description="With crop, the share of the shorter side that is kept."
     )
@@ -57,6 +63,12 @@ class InputSpec(Settings):
         }
         return self.batch, *shapes[self.layout]
 
+    def scale_for(self, size: Size) -> float:
+        """The factor by which a detector's picture is resized."""
+        if self.fit == "tiles":
+            return 1.0
+        return letterbox(size, nearest_shape(size, self.shapes)).paste.height / size.height
+
     def size_of_tensor(self, shape: tuple[int, ...]) -> Size:
         return next(size for size in self.shapes if self.tensor_shape(size) == shape)
 
@@ -64,13 +76,15 @@ class InputSpec(Settings):
     def _check_type(self) -> InputSpec:
         if self.dtype == "uint8" and (self.mean or self.std):
             raise ValueError("mean and std need a dtype of float16 or float32")
+        if self.fit == "tiles" and self.overlap_pixels * 2 > min(map(min, self.shapes)):
+            raise ValueError("overlap_pixels must be at most half of a tile's shorter side")
         return self
 
 
 class OutputSpec(Settings):
     """How to read the model's outputs."""
 
-    form: Literal["yolov5", "modelzoo", "mindyolo", "logits"] = Field(
+    form: Literal["yolov5", "modelzoo", "mindyolo", "ssd", "logits", "pixel-logits"] = Field(
         description="How the outputs are laid out."
     )
     strides: list[PositiveInt] = Field([], description="Input pixels a cell, for each map.")
@@ -84,8 +98,8 @@ class OutputSpec(Settings):
 
     @model_validator(mode="after")
     def _check_anchors(self) -> OutputSpec:
-        if self.form == "yolov5" and not 0 < len(self.strides) == len(self.anchors):
-            raise ValueError("the yolov5 form needs strides, and one list of anchors for each")
+        if self.form in ("yolov5", "ssd") and not 0 < len(self.strides) == len(self.anchors):
+            raise ValueError(f"the {self.form} form needs strides, and a list of anchors for each")
         return self
 
 
@@ -98,8 +112,14 @@ class DefaultAlert(Settings):
 
 class ModelSpec(Settings):
     format_version: int = Field(FORMAT_VERSION, description="The version of this format.")
-    task: Literal["detect", "classify"]
+    task: Literal["detect", "classify", "segment"]
     labels: list[str] = Field(min_length=1, description="Class names, in the model's order.")
+    background: Optional[str] = Field(
+        None, description="A segmenter's label that is neither tinted nor scored."
+    )
+    unlabelled: Optional[int] = Field(
+        None, description="The value that a segmenter's masks give to pixels with no class."
+    )
     file: str = Field("model.onnx", description="The model file, beside model.yaml.")
     sha256: Optional[str] = Field(None, description="The checksum of that file.")
     input: InputSpec
@@ -127,10 +147,28 @@ class ModelSpec(Settings):
         return given
 
     @model_validator(mode="after")
-    def _check_labels(self) -> ModelSpec:
-        if (self.task == "classify") != (self.output.form == "logits"):
+    def _check_form(self) -> ModelSpec:
+        if self.task != TASK_OF_FORM.get(self.output.form, "detect"):
             raise ValueError(
                 f"the output form {self.output.form} does not suit the task {self.task}"
+            )
+        if self.input.fit == "tiles" and self.task != "detect":
+            raise ValueError("only a detector can look at a picture in tiles")
+        if self.input.fit == "crop" and self.task == "segment":
+            raise ValueError("a segmenter must see the whole picture, so it cannot crop")
+        multiple = SIDE_MULTIPLE_OF_FORM.get(self.output.form, 1)
+        if any(side % multiple for shape in self.input.shapes for side in shape):
+            raise ValueError(f"the input's width and height must be multiples of {multiple}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> ModelSpec:
+        if self.task == "segment" and len(self.labels) > MAX_SEGMENT_CLASSES:
+            raise ValueError(f"a segmenter can have at most {MAX_SEGMENT_CLASSES} labels")
+        if self.background is not None and self.background not in self.labels:
+            raise ValueError(
+                f"background is '{self.background}', which is no label. "
+                + suggest(self.background, self.labels)
             )
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("a label is listed twice")

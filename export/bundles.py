@@ -25,7 +25,7 @@ from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.onnx import open_checked
 from edge_app.runtime.target import Target
-from edge_app.spec import ModelSpec
+from edge_app.spec import SIDE_MULTIPLE_OF_FORM, ModelSpec
 from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
 from train.device import MindSporeRuntime
@@ -64,7 +64,7 @@ def as_batch(picture: Picture, size: Size) -> Picture:
 
 
 def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) -> None:
-    any_size = spec.task != "classify"
+    any_size = spec.output.form in SIDE_MULTIPLE_OF_FORM
     batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0])
     write_reference(folder / REFERENCE_FILE, batch, MindSporeRuntime(network).infer(batch))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import statistics
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ import numpy as np
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from edge_app.errors import WatchError
+from edge_app.errors import WatchError, suggest
 from train.checkpoint import Checkpoint, put_weights, weights_of
 from train.device import MindSporeRuntime, Team
 from train.optimizers import learning_rate
@@ -30,6 +31,7 @@ LAST = "last.ckpt"
 BEST = "best.ckpt"
 AVERAGE_EVERY_STEPS = 4
 HISTORY_ROWS = 200
+TIMED_STEPS = 12
 
 
 class Trainer:
@@ -52,8 +54,7 @@ class Trainer:
         self.network = system.build_network(self.recipe, system.spec)
         if not resumed:
             put_weights(self.network, system.first_weights(weights_of(self.network)))
-        for weight in self.network.trainable_params():
-            weight.requires_grad = system.rate_scale(weight.name) > 0
+        self._freeze()
         self.trained_weights = sum(weight.size for weight in self.network.trainable_params())
         self.network.set_train()
         self.update = TrainStep(
@@ -76,6 +77,9 @@ class Trainer:
         eval_steps = math.ceil(self.recipe.eval_interval * self.epoch_steps)
         log_steps = math.ceil(self.total_steps / HISTORY_ROWS)
         recent = []
+        step_seconds: list[float] = []
+        if leads and self.step < self.total_steps:
+            log.info("Compiling the network, which takes up to a minute on a CPU.")
         saved_at = ticked_at = time.monotonic()
         bar = tqdm(
             total=self.total_steps,
@@ -90,6 +94,10 @@ class Trainer:
                 recent.append(self.learn(batch))
                 bar.update()
                 now = time.monotonic()
+                if leads and len(step_seconds) < TIMED_STEPS:
+                    step_seconds.append(now - ticked_at)
+                    if len(step_seconds) == TIMED_STEPS:
+                        self._announce_duration(statistics.median(step_seconds))
                 self.seconds, ticked_at = self.seconds + now - ticked_at, now
                 validates = self.step % eval_steps == 0 or self.step == self.total_steps
                 if validates or self.step % log_steps == 0:
@@ -140,6 +148,23 @@ class Trainer:
             weights_of(self.update) if with_state else {},
             progress,
         )
+
+    def _freeze(self) -> None:
+        weights = self.network.trainable_params()
+        for prefix in self.recipe.freeze:
+            if not any(weight.name.startswith(prefix) for weight in weights):
+                parts = dict.fromkeys(weight.name.split(".")[0] for weight in weights)
+                raise WatchError(f"There is no '{prefix}' to freeze. {suggest(prefix, parts)}")
+        for weight in weights:
+            is_frozen = weight.name.startswith(tuple(self.recipe.freeze))
+            weight.requires_grad = self.system.rate_scale(weight.name) > 0 and not is_frozen
+        if not self.network.trainable_params():
+            raise WatchError("Every weight is frozen, so there is nothing to train.")
+
+    def _announce_duration(self, step_seconds: float) -> None:
+        minutes = math.ceil((self.total_steps - self.step) * step_seconds / 60)
+        span = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} min"
+        log.info("Training will take about %s, and a little more for validation.", span)
 
     def _restore(self, resumed: Checkpoint) -> None:
         progress = resumed.progress

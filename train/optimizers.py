@@ -1,4 +1,4 @@
-"""Update rules, one cell for each weight, and the learning-rate schedule.
+"""Update rules, one cell for each group of like weights, and the learning-rate schedule.
 
 The rate and the step number are inputs, so the only state to save is in the cells' parameters.
 """
@@ -6,6 +6,9 @@ The rate and the step number are inputs, so the only state to save is in the cel
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
@@ -26,74 +29,95 @@ def learning_rate(recipe: Recipe, epoch: float) -> float:
     return rise * (recipe.eta_min + (recipe.lr - recipe.eta_min) * left)
 
 
-def _zeros_for(weight: Parameter, role: str) -> Parameter:
-    return Parameter(np.zeros(weight.shape, np.float32), f"{role}/{weight.name}", False)
-
-
 class Sgd(nn.Cell):
-    """Gradient descent with Nesterov momentum."""
+    """Gradient descent with Nesterov momentum, for `weights` laid end to end as one vector.
 
-    def __init__(self, weight: Parameter, recipe: Recipe, rate_scale: float) -> None:
+    It gives the direction to move in, before the learning rate.
+    """
+
+    def __init__(self, weights: Sequence[Parameter], recipe: Recipe) -> None:
         super().__init__(auto_prefix=False)
-        self.weight = weight
-        self.velocity = _zeros_for(weight, "velocity")
+        self.velocity = _zeros_for(weights, "velocity")
         self.momentum = recipe.momentum
-        self.decay = recipe.weight_decay if weight.ndim > 1 else 0.0
-        self.rate_scale = rate_scale
+        self.decay = recipe.weight_decay if weights[0].ndim > 1 else 0.0
 
     def look_ahead(self, gradient: Tensor) -> Tensor:
         velocity = self.velocity * self.momentum + gradient
         ops.assign(self.velocity, velocity)
         return gradient + velocity * self.momentum
 
-    def construct(self, gradient: Tensor, rate: Tensor, step: Tensor) -> Tensor:
-        change = self.look_ahead(gradient + self.weight * self.decay)
-        return ops.assign(self.weight, self.weight - change * (rate * self.rate_scale))
+    def construct(self, gradient: Tensor, values: Tensor, step: Tensor) -> Tensor:
+        return self.look_ahead(gradient + values * self.decay)
 
 
 class AdamW(Sgd):
     """Adam with decoupled weight decay."""
 
-    def __init__(self, weight: Parameter, recipe: Recipe, rate_scale: float) -> None:
-        super().__init__(weight, recipe, rate_scale)
-        self.variance = _zeros_for(weight, "variance")
-        self.apply_adam = ops.AdamWeightDecay()
+    def __init__(self, weights: Sequence[Parameter], recipe: Recipe) -> None:
+        super().__init__(weights, recipe)
+        self.variance = _zeros_for(weights, "variance")
 
-    def construct(self, gradient: Tensor, rate: Tensor, step: Tensor) -> Tensor:
-        # MindSpore's operator leaves out the correction for averages that start at zero.
+    def construct(self, gradient: Tensor, values: Tensor, step: Tensor) -> Tensor:
+        velocity = self.velocity * self.momentum + gradient * (1 - self.momentum)
+        variance = self.variance * ADAM_BETA2 + ops.square(gradient) * (1 - ADAM_BETA2)
+        ops.assign(self.velocity, velocity)
+        ops.assign(self.variance, variance)
         correction = ops.sqrt(1 - ADAM_BETA2**step) / (1 - self.momentum**step)
-        return self.apply_adam(
-            *(self.weight, self.velocity, self.variance, rate * self.rate_scale * correction),
-            *(self.momentum, ADAM_BETA2, 1e-8, self.decay, gradient),
-        )[0]
+        return velocity * correction / (ops.sqrt(variance) + 1e-8) + values * self.decay
 
 
 class Muon(Sgd):
     """Momentum whose singular values are all pushed towards 1 (Jordan et al., 2024).
 
-    Its steps are scaled to the size of AdamW's, so that the two share a learning rate.
+    The weights have one shape. Steps are scaled to AdamW's size, so the two share a learning rate.
     """
 
-    def construct(self, gradient: Tensor, rate: Tensor, step: Tensor) -> Tensor:
-        x = self.look_ahead(gradient).reshape(gradient.shape[0], -1)
-        rows, columns = x.shape
-        if rows > columns:
-            x = x.T
-        x = x * ops.rsqrt(ops.square(x).sum() + 1e-20)
+    def __init__(self, weights: Sequence[Parameter], recipe: Recipe) -> None:
+        super().__init__(weights, recipe)
+        self.rows, self.columns = _as_matrix(weights[0])
+
+    def construct(self, gradient: Tensor, values: Tensor, step: Tensor) -> Tensor:
+        x = self.look_ahead(gradient).reshape(-1, self.rows, self.columns)
+        if self.rows > self.columns:
+            x = x.transpose(0, 2, 1)
+        x = x * ops.rsqrt(ops.square(x).sum((1, 2), keepdims=True) + 1e-20)
         for _ in range(5):  # Newton-Schulz, with the paper's coefficients.
-            gram = ops.MatMul(transpose_b=True)(x, x)
-            x = x * 3.4445 + ops.MatMul()(ops.MatMul()(gram, gram) * 2.0315 - gram * 4.775, x)
-        if rows > columns:
-            x = x.T
-        change = x.reshape(gradient.shape) * (0.2 * max(rows, columns) ** 0.5)
-        change += self.weight * self.decay
-        return ops.assign(self.weight, self.weight - change * (rate * self.rate_scale))
+            gram = ops.BatchMatMul(transpose_b=True)(x, x)
+            mix = ops.BatchMatMul()(gram, gram) * 2.0315 - gram * 4.775
+            x = x * 3.4445 + ops.BatchMatMul()(mix, x)
+        if self.rows > self.columns:
+            x = x.transpose(0, 2, 1)
+        return x.reshape(-1) * (0.2 * max(self.rows, self.columns) ** 0.5) + values * self.decay
 
 
-def update_rule(weight: Parameter, recipe: Recipe, rate_scale: float) -> nn.Cell:
-    if recipe.optimizer == "sgd":
-        return Sgd(weight, recipe, rate_scale)
-    narrow_side = min(weight.shape[0], weight.size // weight.shape[0])
-    is_hidden = narrow_side > 1 and not weight.name.startswith("head")
-    rule = Muon if recipe.optimizer == "muon" and is_hidden else AdamW
-    return rule(weight, recipe, rate_scale)
+@dataclass(frozen=True)
+class Group:
+    """Weights that one rule updates together, at one multiple of the learning rate."""
+
+    weights: list[Parameter]
+    rule: nn.Cell
+    rate_scale: float
+
+
+def group_weights(
+    weights: Sequence[Parameter], recipe: Recipe, rate_scale: Callable[[str], float]
+) -> list[Group]:
+    """A rule for each weight would do the same, and take minutes to compile."""
+    members = defaultdict(list)
+    for weight in weights:
+        rule = Sgd if recipe.optimizer == "sgd" else AdamW
+        is_hidden = min(_as_matrix(weight)) > 1 and not weight.name.startswith("head")
+        if recipe.optimizer == "muon" and is_hidden:
+            rule = Muon
+        kind = _as_matrix(weight) if rule is Muon else weight.ndim > 1
+        members[rule, kind, rate_scale(weight.name)].append(weight)
+    return [Group(alike, rule(alike, recipe), scale) for (rule, _, scale), alike in members.items()]
+
+
+def _as_matrix(weight: Parameter) -> tuple[int, int]:
+    return weight.shape[0], weight.size // weight.shape[0]
+
+
+def _zeros_for(weights: Sequence[Parameter], role: str) -> Parameter:
+    zeros = np.zeros(sum(weight.size for weight in weights), np.float32)
+    return Parameter(zeros, f"{role}/{weights[0].name}", False)

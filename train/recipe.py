@@ -79,6 +79,9 @@ class Recipe(Settings):
     average_share: Fraction = Field(
         0.05, description="The saved weights average about this share of the steps so far."
     )
+    freeze: Annotated[Names, Commas] = Field(
+        [], description="Weights whose names start with one of these are not trained."
+    )
     label_smooth: bool = Field(False, description="Soften the class targets.")
     label_smooth_factor: Fraction = Field(0.1, description="By how much.")
 

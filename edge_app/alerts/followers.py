@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.subjects import KEEP_FACTOR, Box, Subject, Vote
 from edge_app.alerts.tracking import Tracker
-from edge_app.messages import UNKNOWN, Result, Scene, Sighting
-from edge_app.preprocess.geometry import Size, scale_in_use
+from edge_app.images import Picture
+from edge_app.messages import UNKNOWN, Result, Scene, Segments, Sighting
+from edge_app.preprocess.geometry import Size
 from edge_app.spec import ModelSpec
-from edge_app.tasks.detect import Detections
+from edge_app.tasks.detections import Detections
 
 PIXELATED_SCORE = 0.1
 """A snapshot hides whatever scores this much: a blurred hand costs less than a face left clear."""
@@ -79,7 +80,7 @@ class ObjectFollower(Follower):
         self._sightings: list[Sighting] = []
 
     def update(self, finding: Detections, size: Size, result: Result) -> None:
-        min_side = self.spec.min_side / scale_in_use(size, self.spec.input.shapes)
+        min_side = self.spec.min_side / self.spec.input.scale_for(size)
         tracks = self._tracker.update(finding, result.seconds, min_side=min_side)
         rows = zip(finding.class_id.tolist(), finding.score.tolist(), finding.xyxy.tolist(), tracks)
         self._sightings = [
@@ -93,6 +94,11 @@ class ObjectFollower(Follower):
             if score >= self.thresholds.shown
         ]
         result.sightings += self._sightings
+        if self.thresholds.shown < self.spec.min_score:
+            second = finding.runners_up(self.thresholds.shown)
+            names = [self.spec.labels[class_id] for class_id in second.class_id.tolist()]
+            boxes = map(tuple, second.xyxy.tolist())
+            result.runners_up += map(Sighting, names, second.score.tolist(), boxes)
         result.all_boxes += [*map(tuple, finding.xyxy.tolist()), *self._tracked_boxes()]
         result.arrivals += self._tracker.take_arrivals(at_once=result.path is not None)
 
@@ -134,4 +140,33 @@ class SceneFollower(Follower):
         return self._subjects
 
 
-FOLLOWERS: dict[str, type[Follower]] = {"detect": ObjectFollower, "classify": SceneFollower}
+class RegionFollower(Follower):
+    """Each of a segmenter's classes is one lasting subject, whose region changes."""
+
+    def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
+        super().__init__(spec, thresholds, ids)
+        self._numbers = [next(ids) for _ in spec.labels]
+        self._subjects: list[Subject] = []
+        self._segments: Segments | None = None
+
+    def update(self, finding: Picture, size: Size, result: Result) -> None:
+        self._subjects = [
+            Subject(number, result.seconds, label, 1.0, region=finding == class_id)
+            for class_id, (number, label) in enumerate(zip(self._numbers, self.spec.labels))
+        ]
+        self._segments = Segments(finding, self.spec.labels, self.spec.background)
+        self.coast(result)
+
+    def coast(self, result: Result) -> None:
+        result.segments = result.segments or self._segments
+
+    @property
+    def subjects(self) -> Sequence[Subject]:
+        return self._subjects
+
+
+FOLLOWERS: dict[str, type[Follower]] = {
+    "detect": ObjectFollower,
+    "classify": SceneFollower,
+    "segment": RegionFollower,
+}

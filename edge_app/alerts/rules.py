@@ -6,15 +6,16 @@ import datetime as dt
 import math
 import re
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Annotated, Optional
+from functools import cached_property, lru_cache
+from typing import Annotated, Literal, Optional
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
 from edge_app.alerts.subjects import KEEP_FACTOR, Subject
-from edge_app.preprocess.geometry import Size
+from edge_app.preprocess.geometry import Size, size_of
 from edge_app.schema import Fraction, Names, Settings, as_list
 
 
@@ -51,6 +52,9 @@ class Rule(Settings):
     min_size_pixels: NonNegativeFloat = Field(
         0, description="The shortest side of a box, in source pixels."
     )
+    min_share: float = Field(
+        0.01, gt=0, le=1, description="For a segmenter, how much of the zone a label must cover."
+    )
     count: PositiveInt = Field(1, description="How many must be there at once.")
     dwell_seconds: NonNegativeFloat = Field(
         0.4, description="How long each must stay before it counts."
@@ -60,6 +64,9 @@ class Rule(Settings):
     )
     cooldown_seconds: NonNegativeFloat = Field(
         0, description="After an event, no new event or alert for this long."
+    )
+    event_per: Literal["object", "alert"] = Field(
+        "object", description="alert makes one event for each alert, or for each single picture."
     )
     hours: Hours = Field(
         [], description="Local times such as 08:00-18:00 or 22:00-06:00; always if empty."
@@ -80,6 +87,8 @@ class Rule(Settings):
         """Whether the subject has a label of this rule's and is in the right place."""
         if subject.label not in self.labels:
             return False
+        if subject.region is not None:
+            return self._share_of_zone(subject.region) >= self.min_share
         if subject.box is None:
             return True
         left, top, right, bottom = subject.box
@@ -88,9 +97,21 @@ class Rule(Settings):
         centre = (left + right) / 2 / size.width, (top + bottom) / 2 / size.height
         return not self.zone or cv2.pointPolygonTest(self._outline, centre, False) >= 0
 
+    def _share_of_zone(self, region: NDArray[np.bool_]) -> float:
+        inside = region[_zone_mask(tuple(self.zone), size_of(region))] if self.zone else region
+        return np.count_nonzero(inside) / inside.size
+
     @cached_property
     def _outline(self) -> np.ndarray:
         return np.array(self.zone, np.float32)
+
+
+@lru_cache(maxsize=256)
+def _zone_mask(zone: tuple[tuple[float, float], ...], size: Size) -> NDArray[np.bool_]:
+    mask = np.zeros(size[::-1], np.uint8)
+    corners = np.minimum(np.multiply(zone, size), np.subtract(size, 1)).astype(np.int32)
+    cv2.fillPoly(mask, [corners], (1,))
+    return mask.view(bool)
 
 
 class RuleState:
@@ -126,7 +147,10 @@ class RuleState:
             and subject.score >= self._min_score * (KEEP_FACTOR if subject.id in self._since else 1)
         ]
         self._since = {s.id: self._since.get(s.id, seconds) for s in matching}
-        self._reported.intersection_update(subject.id for subject in subjects)
+        # A segmenter's class never leaves, so it is new again once its alert is over.
+        self._reported.intersection_update(
+            s.id for s in subjects if self.active or s.region is None
+        )
         # Time counts only up to the last sighting, so a face that was glimpsed once never dwells.
         dwelling = [s for s in matching if s.seen_seconds - self._since[s.id] >= dwell_seconds]
 
@@ -134,8 +158,11 @@ class RuleState:
         if len(dwelling) < rule.count or not (self.active or is_cool):
             self.active = self.active and seconds - self._met_seconds < hold_seconds
             return []
+        is_ongoing = self.active and not at_once
         self.active, self._met_seconds = True, seconds
         new = [subject for subject in dwelling if subject.id not in self._reported]
+        if rule.event_per == "alert":
+            new = [] if is_ongoing else dwelling[:1]
         if not new or not is_cool:
             return []
         self._reported.update(subject.id for subject in new)

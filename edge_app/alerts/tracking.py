@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_app.alerts.subjects import KEEP_FACTOR, Subject, Vote
 from edge_app.preprocess.geometry import Boxes, box_iou, box_sides
-from edge_app.tasks.detect import Detections
+from edge_app.tasks.detections import Detections
 
 VOTE_SECONDS = 0.4
 """Longer rides out more wrong frames, and notices later that a mask has gone on."""

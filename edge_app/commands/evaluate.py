@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Sequence
+import statistics
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -17,17 +18,24 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from edge_app.bundle import Bundle, bundle_of, find_bundle, open_bundle
-from edge_app.charts import confusion_picture
+from edge_app.charts import confusion_picture, precision_recall_picture
 from edge_app.config import AscendSettings
 from edge_app.errors import WatchError, suggest
-from edge_app.images import PictureError, read_content, write_image
+from edge_app.images import Picture, PictureError, read_content, write_image
 from edge_app.labels import read_labelled
 from edge_app.labels.folders import read_class_folders
+from edge_app.labels.masks import MaskedImage, read_masked
 from edge_app.labels.records import E, LabelledImage, LabelledSet
 from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.schema import parse
-from edge_app.scoring import EVAL_MIN_SCORE, score_detections
+from edge_app.scoring import (
+    EVAL_MIN_SCORE,
+    ap50_by_size,
+    pixel_confusion,
+    score_detections,
+    score_segments,
+)
 from edge_app.spec import ModelSpec
 from edge_app.tasks import TASKS
 
@@ -71,23 +79,30 @@ def _evaluate_detector(bundle: Bundle, options: Options) -> Options:
     spec, data = bundle.spec, _read_boxes(options)
     numbers = _model_numbers(spec.labels, data)
     images = [
-        replace(image, class_id=numbers[image.class_id]) for image in data.held_out() or data.images
+        replace(image, class_id=numbers[image.class_id]).ignoring_under(options.get("min_size", 0))
+        for image in data.held_out() or data.images
     ]
     images, found, runtime = _look_at(images, bundle, options)
+    found = [seen.with_runners_up(options.get("min_score", EVAL_MIN_SCORE)) for seen in found]
     scores = score_detections(images, found, spec.labels, spec.min_score)
+    if not scores.precision_curves:
+        raise WatchError("The pictures have no box that counts, so there is nothing to score.")
 
-    figures = scores.figures
-    by_class = {
-        label: round(float(curve.mean()), 4) for label, curve in scores.precision_curves.items()
-    }
-    each = ", ".join(f"{label} {ap:.3f}" for label, ap in by_class.items())
+    points = options.get("ap_points", 101)
+    by_class = scores.ap50_by_class(points)
+    figures = {**scores.figures, "ap50": round(statistics.mean(by_class.values()), 4)}
+    by_size = ap50_by_size(images, found, len(spec.labels))
+    title = "AP50" if points == 101 else f"{points}-point AP50"
     print(scores.coco_lines)
-    print(f"{len(images)} pictures, on {runtime}. AP50 {figures['ap50']:.3f}: {each}")
+    print(f"{len(images)} pictures, on {runtime}. {title} {figures['ap50']:.3f}: {_each(by_class)}")
+    print(f"AP50 by a box's shorter side, in pixels: {_each(by_size)}")
     print(
         f"At score {spec.min_score:g}: precision {figures['precision']:.3f}, "
         f"recall {figures['recall']:.3f}, F1 {figures['f1']:.3f}"
     )
-    return {"runtime": runtime, "pictures": len(images), **figures, "ap50_by_class": by_class}
+    _save_plot(options, "precision-recall.png", precision_recall_picture(scores.precision_curves))
+    details = {"ap50_by_class": by_class, "ap50_by_size": by_size}
+    return {"runtime": runtime, "pictures": len(images), **figures, **details}
 
 
 def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
@@ -109,9 +124,7 @@ def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
         print(f"{share:6.3f}  {label}")
     accuracy = round(float(confusion.trace() / len(images)), 4)
     print(f"{len(images)} pictures, on {runtime}. Accuracy {accuracy:.3f}")
-    plot = options.get("plot", Path("confusion.png"))
-    write_image(plot, confusion_picture(confusion, labels))
-    print(f"The confusion matrix is in {plot}.")
+    _save_plot(options, "confusion.png", confusion_picture(confusion, labels))
     return {
         "runtime": runtime,
         "pictures": len(images),
@@ -120,13 +133,54 @@ def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
     }
 
 
-EVALUATORS = {"detect": _evaluate_detector, "classify": _evaluate_classifier}
+def _evaluate_segmenter(bundle: Bundle, options: Options) -> Options:
+    spec, classes = bundle.spec, len(bundle.spec.labels)
+    data = read_masked(options["data"], spec.labels)
+    _log_repairs(data)
+
+    def compare(image: MaskedImage, class_map: Picture) -> NDArray[np.intp]:
+        return pixel_confusion(image.read_mask(classes, spec.unlabelled), class_map, classes)
+
+    images, confusions, runtime = _look_at(data.held_out() or data.images, bundle, options, compare)
+    confusion = np.sum(confusions, axis=0)
+    scores = score_segments(confusion, spec)
+    for label, iou in scores.iou_by_class.items():
+        print(f"{iou:6.3f}  {label}")
+    print(
+        f"{len(images)} pictures, on {runtime}. Mean IoU {scores.figures['mean_iou']:.3f}, "
+        f"pixel accuracy {scores.figures['pixel_accuracy']:.3f}"
+    )
+    percents = 100 * confusion // np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    _save_plot(options, "confusion.png", confusion_picture(percents, spec.labels))
+    details = {"iou_by_class": scores.iou_by_class}
+    return {"runtime": runtime, "pictures": len(images), **scores.figures, **details}
+
+
+EVALUATORS = {
+    "detect": _evaluate_detector,
+    "classify": _evaluate_classifier,
+    "segment": _evaluate_segmenter,
+}
+
+
+def _each(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
+
+
+def _save_plot(options: Options, default_name: str, picture: Picture) -> None:
+    path = options.get("plot", Path(default_name))
+    write_image(path, picture)
+    print(f"The plot is in {path}.")
+
+
+def _log_repairs(data: LabelledSet[Any]) -> None:
+    for line in data.report.summary():
+        log.warning("%s", line)
 
 
 def _model_numbers(labels: list[str], data: LabelledSet[Any]) -> NDArray[np.intp]:
     """The model's number for each class of the data. Also says what reading the data repaired."""
-    for line in data.report.summary():
-        log.warning("%s", line)
+    _log_repairs(data)
     known = [label.casefold() for label in labels]
     for label in data.labels:
         if label.casefold() not in known:
@@ -138,9 +192,12 @@ def _model_numbers(labels: list[str], data: LabelledSet[Any]) -> NDArray[np.intp
 
 
 def _look_at(
-    examples: Sequence[E], bundle: Bundle, options: Options
+    examples: Sequence[E],
+    bundle: Bundle,
+    options: Options,
+    digest: Callable[[E, Any], Any] = lambda example, finding: finding,
 ) -> tuple[list[E], list[Any], str]:
-    """The examples that can be read, what the model finds in each, and the runtime's name."""
+    """The readable examples, what `digest` keeps of each finding, and the runtime's name."""
     ascend = parse(AscendSettings, {"device_id": options.get("device_id", 0)}, "command line")
     with open_preprocessor(options.get("preprocess", "auto"), ascend.device_id) as preprocessor:
         runtime = open_runtime(bundle, options.get("runtime", "auto"), ascend)
@@ -149,7 +206,8 @@ def _look_at(
 
         def look(example: E) -> Any:
             try:
-                return task(read_content(example.path, keep_jpeg=preprocessor.takes_jpeg))
+                content = read_content(example.path, keep_jpeg=preprocessor.takes_jpeg)
+                return digest(example, task(content))
             except PictureError as error:
                 log.warning("Skipped: %s", error)
                 return None

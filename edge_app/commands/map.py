@@ -15,7 +15,7 @@ from edge_app.charts import tile_map
 from edge_app.errors import WatchError
 from edge_app.images import read_image, write_image
 from edge_app.messages import UNKNOWN
-from edge_app.preprocess.geometry import cover_with_tiles, size_of
+from edge_app.preprocess.geometry import Size, cover_with_tiles, size_of
 from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks.classify import Classifier
@@ -34,7 +34,7 @@ def run(options: dict[str, Any]) -> None:
     if source.resolve() in (target.resolve(), options.get("results", target).resolve()):
         raise WatchError(f"That would overwrite {source}. Name another file.")
     picture = read_image(source)
-    tiles = cover_with_tiles(size_of(picture), side)
+    tiles = cover_with_tiles(size_of(picture), Size(side, side))
 
     runtime = open_runtime(bundle, options.get("runtime", "auto"))
     preprocessing = open_preprocessor(options.get("preprocess", "auto"))

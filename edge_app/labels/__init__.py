@@ -6,25 +6,33 @@ To add a format, write a module with a `read` function and list it in READERS.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from edge_app.errors import WatchError, suggest
-from edge_app.files import read_text
 from edge_app.images import is_image, list_files
-from edge_app.labels import coco, voc, yolo
+from edge_app.labels import coco, deeppcb, labelme, voc, wider, yolo
 from edge_app.labels.records import (
-    SPLIT_WORDS,
     Entry,
     LabelledImage,
     LabelledSet,
     Report,
+    listed_splits,
     split_named_in,
 )
 from edge_app.labels.repair import match_pictures, upright_boxes, were_resized
 
-READERS = {"COCO": coco.read, "VOC": voc.read, "YOLO": yolo.read}
+READERS = {
+    "LabelMe": labelme.read,
+    "COCO": coco.read,
+    "VOC": voc.read,
+    "WIDER FACE": wider.read,
+    "DeepPCB": deeppcb.read,
+    "YOLO": yolo.read,
+}
+WRITERS = {"coco": coco.write, "voc": voc.write, "yolo": yolo.write}
+"""Each takes a new folder, the pictures by their new file names, and the labels."""
 
 
 def read_labelled(
@@ -42,7 +50,7 @@ def read_labelled(
     labels, class_ids = _number_classes(entries, declared, rename or {}, report)
     matches = match_pictures(entries, files, report)
     resized = were_resized(matches)
-    listed = _listed_splits(files)
+    listed = listed_splits(files)
 
     images: dict[Path, LabelledImage] = {}
     for match in matches:
@@ -76,7 +84,9 @@ def _read_entries(root: Path, files: list[Path], report: Report) -> tuple[list[E
         if entries:
             return entries, declared
     raise WatchError(
-        "\n".join([f"{root} holds no {', '.join(READERS)} labels.", *report.summary()])
+        "\n".join(
+            [f"{root} holds no labels in a known form ({', '.join(READERS)}).", *report.summary()]
+        )
     )
 
 
@@ -105,15 +115,3 @@ def _number_classes(
             report.note("Merged class names that differ only in letter case", label)
         class_ids[name] = list(spellings).index(label.casefold())
     return list(spellings.values()), class_ids
-
-
-def _listed_splits(files: list[Path]) -> dict[str, str]:
-    """The split of each picture named in a list such as val.txt, which wins over trainval.txt."""
-    lists = [p for p in files if p.suffix.lower() == ".txt" and p.stem.lower() in SPLIT_WORDS]
-    splits = {}
-    for path in sorted(lists, key=lambda p: SPLIT_WORDS[p.stem.lower()] != "train"):
-        for line in filter(None, map(str.strip, read_text(path).splitlines())):
-            name = PureWindowsPath(line)
-            stem = name.stem if is_image(Path(name.name)) else name.name
-            splits[stem.casefold()] = SPLIT_WORDS[path.stem.lower()]
-    return splits

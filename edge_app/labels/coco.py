@@ -8,7 +8,7 @@ from typing import Any
 
 from edge_app.errors import WatchError
 from edge_app.files import read_text
-from edge_app.labels.records import Entry, Report, split_named_in
+from edge_app.labels.records import Entry, LabelledImage, Report, split_named_in
 from edge_app.preprocess.geometry import Size
 
 # COCO's own download keeps these beside the boxes.
@@ -71,3 +71,28 @@ def _entries(
                 f"{path}, annotations[{number}]",
             )
     return [entry for image_id, entry in by_id.items() if image_id not in spoilt]
+
+
+def write(folder: Path, images: dict[str, LabelledImage], labels: list[str]) -> None:
+    """A folder of pictures for each split, and SPLIT.json beside it."""
+    categories = [{"id": number, "name": name} for number, name in enumerate(labels, 1)]
+    documents: dict[str, dict[str, list[Any]]] = {}
+    for image_id, (name, image) in enumerate(images.items(), 1):
+        image.copy_to(folder / image.split_folder / name)
+        document = documents.setdefault(
+            image.split_folder, {"images": [], "annotations": [], "categories": categories}
+        )
+        document["images"].append({"id": image_id, "file_name": name, **image.size._asdict()})
+        for (left, top, right, bottom), class_id, ignored in image.rows():
+            width, height = round(right - left, 2), round(bottom - top, 2)
+            annotation = {
+                "id": len(document["annotations"]) + 1,
+                "image_id": image_id,
+                "category_id": class_id + 1,
+                "bbox": [left, top, width, height],
+                "area": round(width * height, 2),
+                "iscrowd": int(ignored),
+            }
+            document["annotations"].append(annotation)
+    for split, document in documents.items():
+        (folder / f"{split}.json").write_text(json.dumps(document), encoding="utf-8")

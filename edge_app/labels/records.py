@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections import defaultdict
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PureWindowsPath
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.preprocess.geometry import Boxes, Size
+from edge_app.files import read_text
+from edge_app.images import is_image
+from edge_app.preprocess.geometry import Boxes, Size, box_sides
 
 SPLIT_WORDS = {
     "train": "train",
@@ -28,6 +31,21 @@ def split_named_in(path: Path) -> str | None:
     """The split that a name such as `valid/` or `instances_train2017.json` stands for."""
     words = re.findall("[a-z]+", str(path).lower())
     return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), None)
+
+
+def listed_splits(files: list[Path]) -> dict[str, str]:
+    """The split of each picture named in a list such as val.txt, which wins over trainval.txt.
+
+    A line may name the picture's label file after it.
+    """
+    lists = [p for p in files if p.suffix.lower() == ".txt" and p.stem.lower() in SPLIT_WORDS]
+    splits = {}
+    for path in sorted(lists, key=lambda p: SPLIT_WORDS[p.stem.lower()] != "train"):
+        for line in filter(None, map(str.strip, read_text(path).splitlines())):
+            name = Path(PureWindowsPath(line).name)
+            stem = name.stem if is_image(name) or name.suffix.lower() == ".txt" else name.name
+            splits[stem.casefold()] = SPLIT_WORDS[path.stem.lower()]
+    return splits
 
 
 @dataclass
@@ -65,6 +83,25 @@ class LabelledImage:
     ignored: NDArray[np.bool_]
     """Crowds and difficult objects, which count neither for nor against a model."""
     split: str | None = None
+
+    @property
+    def split_folder(self) -> str:
+        return self.split or "all"
+
+    def copy_to(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(self.path, path)
+
+    def rows(self) -> list[tuple[list[float], int, bool]]:
+        """Each box, to a hundredth of a pixel, with its class and whether it is ignored."""
+        boxes = self.xyxy.astype(float).round(2).tolist()
+        return list(zip(boxes, self.class_id.tolist(), self.ignored.tolist()))
+
+    def narrower_than(self, side: float) -> NDArray[np.bool_]:
+        return box_sides(self.xyxy).min(axis=1) < side - 1e-3  # float32 must not lose a box.
+
+    def ignoring_under(self, side: float) -> LabelledImage:
+        return replace(self, ignored=self.ignored | self.narrower_than(side))
 
 
 class Report:

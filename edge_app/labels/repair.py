@@ -64,16 +64,19 @@ def match_pictures(entries: list[Entry], files: list[Path], report: Report) -> l
 def _find(entry: Entry, by_stem: dict[str, list[Path]]) -> Path:
     for name in map(PureWindowsPath, entry.picture_names):  # It splits at both kinds of slash.
         candidates = by_stem.get(name.stem.casefold()) or by_stem.get(name.name.casefold(), [])
-        if len(candidates) == 1:
-            return candidates[0]
         if candidates:
             hints = {*entry.origin.with_suffix("").parts, *name.parts, *entry.picture_names}
             hints |= {entry.origin.stem.rpartition("_")[2]}
-            ranked = sorted((len(hints.intersection(path.parts)), path) for path in candidates)
-            if ranked[-1][0] == ranked[-2][0]:
-                raise WatchError(f"{entry.origin} could mean {ranked[-2][1]} or {ranked[-1][1]}")
-            return ranked[-1][1]
+            return nearest_relative(candidates, hints, entry.origin)
     raise WatchError(f"{entry.origin} names {entry.picture_names[-1] or entry.picture_names[0]}")
+
+
+def nearest_relative(candidates: list[Path], hints: set[str], origin: Path) -> Path:
+    """Of files with one name, that whose path has the most of the `hints` in it."""
+    ranked = sorted((len(hints.intersection(path.parts)), path) for path in candidates)
+    if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
+        raise WatchError(f"{origin} could mean {ranked[-2][1]} or {ranked[-1][1]}")
+    return ranked[-1][1]
 
 
 def were_resized(matches: list[Match]) -> bool:
@@ -95,9 +98,9 @@ def upright_boxes(match: Match, report: Report, *, resized: bool) -> Boxes:
     """The entry's boxes in the upright picture's pixels. Those left with no area are all zero."""
     entry, size = match.entry, match.size
     xyxy = np.array(entry.xyxy, np.float32).reshape(-1, 4)
-    if entry.in_fractions or entry.stated_size is None:
+    if entry.in_fractions:
         xyxy *= size * 2
-    elif entry.stated_size == size:
+    elif entry.stated_size is None or entry.stated_size == size:
         pass
     elif entry.stated_size == match.stored_size:
         report.note("Turned boxes that were drawn without the EXIF rotation", match.path)

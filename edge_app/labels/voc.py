@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
-from edge_app.labels.records import Entry, Report
+from edge_app.labels.records import Entry, LabelledImage, Report
 from edge_app.preprocess.geometry import Size
+
+EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:
@@ -30,9 +34,39 @@ def _entry(path: Path, annotation: ElementTree.Element) -> Entry:
     entry = Entry(path, [path.name, (annotation.findtext("filename") or "").strip()], size)
     for thing in annotation.findall("object"):
         left, top, right, bottom = (
-            float(thing.findtext(f"bndbox/{edge}") or "nan")
-            for edge in ("xmin", "ymin", "xmax", "ymax")
+            float(thing.findtext(f"bndbox/{edge}") or "nan") for edge in EDGES
         )
         difficult = (thing.findtext("difficult") or "").strip() == "1"
         entry.add(thing.findtext("name") or "", (left, top, right, bottom), ignored=difficult)
     return entry
+
+
+def write(folder: Path, images: dict[str, LabelledImage], labels: list[str]) -> None:
+    """JPEGImages, Annotations, and a list for each split in ImageSets/Main."""
+    annotations, lists = folder / "Annotations", folder / "ImageSets" / "Main"
+    annotations.mkdir()
+    lists.mkdir(parents=True)
+    stems = defaultdict(list)
+    for name, image in images.items():
+        image.copy_to(folder / "JPEGImages" / name)
+        stem = Path(name).stem
+        stems[image.split_folder].append(f"{stem}\n")
+        size = {**image.size._asdict(), "depth": 3}
+        root = _element("annotation", {"folder": "JPEGImages", "filename": name, "size": size})
+        for box, class_id, ignored in image.rows():
+            thing = {"name": labels[class_id], "pose": "Unspecified", "truncated": 0}
+            edges = {edge: f"{value:.10g}" for edge, value in zip(EDGES, box)}
+            root.append(_element("object", {**thing, "difficult": int(ignored), "bndbox": edges}))
+        ElementTree.indent(root)
+        ElementTree.ElementTree(root).write(annotations / f"{stem}.xml", "utf-8")
+    for split, lines in stems.items():
+        (lists / f"{split}.txt").write_text("".join(lines), encoding="utf-8")
+
+
+def _element(tag: str, content: Any) -> ElementTree.Element:
+    element = ElementTree.Element(tag)
+    if isinstance(content, dict):
+        element.extend([_element(*pair) for pair in content.items()])
+    else:
+        element.text = str(content)
+    return element

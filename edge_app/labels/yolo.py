@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import yaml
+
 from edge_app.errors import WatchError
 from edge_app.files import read_text
 from edge_app.images import is_image
-from edge_app.labels.records import Entry, Report
+from edge_app.labels.records import Entry, LabelledImage, Report
 from edge_app.schema import read_yaml
 
 MAX_FRACTION = 1.5
@@ -72,3 +74,21 @@ def _box(values: list[float]) -> tuple[float, float, float, float]:
     if len(values) >= 6 and len(values) % 2 == 0:  # The corners of an outline.
         return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
     raise ValueError("expected 'class x y width height'")
+
+
+def write(folder: Path, images: dict[str, LabelledImage], labels: list[str]) -> None:
+    """images/SPLIT, labels/SPLIT and data.yaml."""
+    splits = {image.split_folder: f"images/{image.split_folder}" for image in images.values()}
+    for split in splits:
+        (folder / "labels" / split).mkdir(parents=True)
+    for name, image in images.items():
+        image.copy_to(folder / splits[image.split_folder] / name)
+        lines = []
+        for (left, top, right, bottom), class_id, _ in image.rows():
+            box = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+            fractions = (f"{value / side:.7f}" for value, side in zip(box, image.size * 2))
+            lines.append(f"{class_id} {' '.join(fractions)}\n")
+        path = folder / "labels" / image.split_folder / f"{Path(name).stem}.txt"
+        path.write_text("".join(lines), encoding="utf-8")
+    keys = {**splits, "names": dict(enumerate(labels))}
+    (folder / "data.yaml").write_text(yaml.safe_dump(keys, allow_unicode=True), encoding="utf-8")

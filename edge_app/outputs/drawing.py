@@ -1,7 +1,8 @@
-"""Draws a result onto a picture: boxes, zones, counts, frame rate and the alert banner."""
+"""Draws a result onto a picture: boxes, segments, zones, counts and the alert banner."""
 
 from __future__ import annotations
 
+import colorsys
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,11 @@ import numpy as np
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.subjects import Box
 from edge_app.images import Picture
-from edge_app.messages import UNKNOWN, CameraStatus, Result
+from edge_app.messages import UNKNOWN, CameraStatus, Result, Segments
 from edge_app.preprocess.cpu import place
 from edge_app.preprocess.geometry import Rect, Size, letterbox, size_of
 from edge_app.sources.base import Frame
+from edge_app.tasks.segment import resized_map
 
 Colour = tuple[int, int, int]
 
@@ -24,6 +26,7 @@ GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60,
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 SNAPSHOT_WIDTH = 640
 PIXELATED_BLOCKS = 6
+TINT_SHARE = 0.45
 MIN_LABELLED_BOX = 24
 """Narrower boxes, in pixels, get no caption: in a crowd the text would hide the faces."""
 
@@ -57,6 +60,8 @@ class Painter:
         canvas, scale = _shrunk(picture, max_width)
         size = size_of(canvas)
         unit = max(max(size) / 960, 0.6)
+        if result.segments:
+            _tint(canvas, result.segments, unit)
         rules = self._rules.get(result.camera, [])
         for rule in rules:
             if rule.zone:
@@ -87,6 +92,34 @@ class Painter:
             caption = f"{result.scene.label.replace('_', ' ')} {result.scene.score:.2f}"
             _tag(canvas, caption, (0, size.height), DARK, 0.9 * unit)
         return canvas
+
+
+def class_colour(number: int) -> Colour:
+    """Steps of the golden ratio round the hue circle keep neighbours in a legend apart."""
+    hue, brightness = number * 0.618 % 1, 0.6 if number // 5 % 2 else 0.95
+    blue, green, red = (round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.85, brightness))
+    return blue, green, red
+
+
+_PALETTE = np.array([class_colour(number) for number in range(256)], np.uint8)
+
+
+def _tint(canvas: Picture, segments: Segments, unit: float) -> None:
+    """Colour each class's area but the background's, and list them down the right edge."""
+    size = size_of(canvas)
+    colours = resized_map(_PALETTE[segments.class_map], size)
+    tinted = cv2.addWeighted(canvas, 1 - TINT_SHARE, colours, TINT_SHARE, 0)
+    labels = segments.labels
+    if segments.background is None:
+        canvas[:] = tinted
+    else:
+        wanted = segments.class_map != labels.index(segments.background)
+        cv2.copyTo(tinted, resized_map(wanted.view(np.uint8), size), canvas)
+    listed = [(label, s) for label, s in segments.shares.items() if label != segments.background]
+    for row, (label, share) in enumerate(listed):
+        corner = size.width - round(150 * unit), round((64 + 24 * row) * unit)
+        colour = class_colour(labels.index(label))
+        _tag(canvas, f"{label} {share:.0%}", corner, colour, 0.5 * unit, below=True)
 
 
 def snapshot(picture: Picture, offender: Box | None, hidden: Sequence[Box]) -> Picture:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from edge_app.board.pins import open_pin
 from edge_app.config import PinSettings
 from edge_app.messages import Event, Status
@@ -19,8 +21,11 @@ class Pin(Output):
         self._pulse_seconds = settings.pulse_seconds
         self._device = open_pin(settings.pin, active_high=settings.active_high)
         self._is_on = False
+        self._has_ended = False
+        self._pulse_ends_at = 0.0
 
     def on_status(self, status: Status) -> None:
+        self._has_ended = {camera.state for camera in status.cameras} == {"ended"}
         wanted = status.healthy if self._mode == "healthy" else status.is_alerting(self.name)
         if self._mode == "beep" or wanted == self._is_on:
             return
@@ -33,7 +38,10 @@ class Pin(Output):
     def on_event(self, event: Event) -> None:
         if self._mode == "beep":
             self._device.blink(self._pulse_seconds, 0, n=1)
+            self._pulse_ends_at = time.monotonic() + self._pulse_seconds
 
     def close(self) -> None:
+        if self._has_ended:  # The last picture of a folder gets a whole pulse too.
+            time.sleep(max(self._pulse_ends_at - time.monotonic(), 0))
         self._device.off()
         self._device.close()

@@ -54,7 +54,7 @@ class History(Output):
         }
         jpeg = None
         if self._snapshots != "none":
-            hidden = event.result.all_boxes if self._snapshots == "pixelated" else []
+            hidden = event.hidden if self._snapshots == "pixelated" else []
             jpeg = as_jpeg(snapshot(event.frame.picture, event.box, hidden))
         couriers = [courier for courier in self._couriers if event.rule.fires(courier.name)]
         try:

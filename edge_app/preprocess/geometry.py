@@ -119,19 +119,12 @@ def centre_crop(source: Size, target: Size, share: float = 1) -> Placement:
     return Placement(source, target, Rect(left, top, width, height), Rect(0, 0, *target))
 
 
-def cover_with_tiles(size: Size, side: int) -> list[Rect]:
+def cover_with_tiles(size: Size, tile: Size, overlap: int = 0) -> list[Rect]:
     """Whole tiles, row by row. The last of each row and column moves back to end at the edge."""
-    width, height = min(side, size.width), min(side, size.height)
-    return [
-        Rect(min(left, size.width - width), min(top, size.height - height), width, height)
-        for top in range(0, size.height, height)
-        for left in range(0, size.width, width)
-    ]
-
-
-def scale_in_use(size: Size, shapes: Sequence[Size]) -> float:
-    """The factor by which a picture of this size is resized for a model with these input shapes."""
-    return letterbox(size, nearest_shape(size, shapes)).paste.height / size.height
+    width, height = min(tile.width, size.width), min(tile.height, size.height)
+    lefts = [*range(0, size.width - width, tile.width - overlap), size.width - width]
+    tops = [*range(0, size.height - height, tile.height - overlap), size.height - height]
+    return [Rect(left, top, width, height) for top in tops for left in lefts]
 
 
 def _centred(length: float, room: int, step: int) -> tuple[int, int]:

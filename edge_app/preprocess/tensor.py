@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.images import Content, Picture
-from edge_app.preprocess.cpu import Place
+from edge_app.images import Content, Picture, pixels_of
+from edge_app.preprocess import cpu
 from edge_app.preprocess.geometry import (
     Placement,
+    Rect,
     centre_crop,
+    cover_with_tiles,
     letterbox,
     nearest_shape,
     size_of,
@@ -20,7 +23,7 @@ from edge_app.preprocess.geometry import (
 from edge_app.spec import InputSpec
 
 
-def prepare(content: Content, spec: InputSpec, place: Place) -> tuple[NDArray[Any], Placement]:
+def prepare(content: Content, spec: InputSpec, place: cpu.Place) -> tuple[NDArray[Any], Placement]:
     """The input batch for one picture, and where the picture lies in it."""
     source = size_of(content)
     target = nearest_shape(source, spec.shapes)
@@ -29,6 +32,16 @@ def prepare(content: Content, spec: InputSpec, place: Place) -> tuple[NDArray[An
     else:
         placement = (letterbox if spec.fit == "letterbox" else stretch)(source, target)
     return as_tensor(place(content, placement, smooth=spec.fit == "crop"), spec), placement
+
+
+def prepare_tiles(content: Content, spec: InputSpec) -> Iterator[tuple[NDArray[Any], Placement]]:
+    """The same for each of the overlapping tiles that cover a picture at its own scale."""
+    picture = pixels_of(content)
+    source = size_of(picture)
+    target = nearest_shape(source, spec.shapes)
+    for tile in cover_with_tiles(source, target, spec.overlap_pixels):
+        placement = Placement(source, target, tile, Rect(0, 0, tile.width, tile.height))
+        yield as_tensor(cpu.place(picture, placement), spec), placement
 
 
 def as_tensor(canvas: Picture, spec: InputSpec) -> NDArray[Any]:

@@ -11,8 +11,10 @@ from edge_app.runtime.base import Runtime
 from edge_app.spec import ModelSpec
 from edge_app.tasks.classify import Classifier
 from edge_app.tasks.detect import Detector
+from edge_app.tasks.segment import Segmenter
 
 TASKS: dict[str, Callable[[ModelSpec, Runtime, float, Place], Callable[[Content], Any]]] = {
     "detect": Detector,
     "classify": Classifier,
+    "segment": Segmenter,
 }

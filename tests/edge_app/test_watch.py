@@ -143,7 +143,7 @@ def test_a_killed_or_frozen_worker_is_replaced(lite, number):
             worker.send_signal(number)
         camera.show(pictures.bare())
         wait_for(app.is_high)
-        assert all(map(is_gone, workers))
+        wait_for(lambda: all(map(is_gone, workers)))
         assert app.api("status")["runtimes"] == {"mask": "lite-cpu"}
 
 

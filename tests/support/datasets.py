@@ -53,6 +53,16 @@ def squares(folder, names=("blue", "red"), count=32):
     return folder
 
 
+def masked_squares(folder):
+    """The same pictures, with masks in which 0 is the floor, 1 blue and 2 red."""
+    squares(Path(folder, "images"))
+    Path(folder, "masks").mkdir()
+    for path in Path(folder, "images").glob("*.png"):
+        is_bright = cv2.imread(str(path)) > 200
+        mask = (is_bright[..., 0] + 2 * is_bright[..., 2]).astype(np.uint8)
+        cv2.imwrite(f"{folder}/masks/{path.name}", mask)
+
+
 def colour_fields(folder):
     """A folder a class, of very unequal sizes."""
     random = np.random.default_rng(0)

@@ -4,6 +4,7 @@ Functions are compiled with `ms.jit`: under NumPy 2, MindSpore 2.10 fails its fi
 """
 
 import math
+from dataclasses import fields
 from pathlib import Path
 
 import mindspore as ms
@@ -17,16 +18,16 @@ from edge_app.errors import WatchError
 from edge_app.labels import read_labelled
 from edge_app.preprocess.geometry import Size
 from edge_app.schema import parse
-from edge_app.spec import ModelSpec
-from edge_app.tasks.detect import decode_yolov5
+from edge_app.spec import InputSpec, ModelSpec
+from edge_app.tasks.decode import decode_yolov5
 from tests.support.datasets import squares
 from train.data.mosaic import Augmentation, MosaicSampler, Sample
 from train.data.pictures import PictureStore, hold_out
 from train.losses.ciou import ciou
 from train.losses.classify import cross_entropy, distillation
 from train.losses.yolo import Assigner, YoloLoss, fit_anchors
-from train.networks.blocks import Focus
-from train.optimizers import learning_rate, update_rule
+from train.networks.blocks import Focus, FReLU
+from train.optimizers import group_weights, learning_rate
 from train.recipe import Recipe, built_in_recipes, parse_changes, read_recipe
 from train.systems import system_named
 
@@ -80,6 +81,13 @@ def test_focus_is_slicing_followed_by_a_3x3_convolution():
     )
 
 
+def test_frelu_takes_the_larger_of_a_value_and_its_neighbourhood():
+    frelu = FReLU(1).set_train(False)
+    frelu.conv.weight.set_data(tensor([[[[0, 0, 0], [1, 0, 0], [0, 0, 0]]]]))  # The left neighbour.
+    found = frelu(tensor([[[[-1, 5, 2, -3]]]])).asnumpy().ravel()
+    np.testing.assert_allclose(found, [0, 5, 5, 2], atol=0.01)
+
+
 def ideal_maps(box):
     """The maps that the targets for one box ask for, and those targets."""
     sample = Sample(None, np.array([box], np.float32), np.array([1]), np.array([False]))
@@ -98,23 +106,32 @@ def ideal_maps(box):
 @given(st.floats(0, 30), st.floats(0, 30), st.floats(8, 33), st.floats(8, 33))
 def test_the_apps_decoding_inverts_the_assignment(left, top, width, height):
     box = [left, top, left + width, top + height]
-    found = decode_yolov5(ideal_maps(box)[0], SPEC, 0.5)
+    found = decode_yolov5(ideal_maps(box)[0], SPEC, 0.5, Size(64, 64))
     assert set(found.class_id) == {1}
     np.testing.assert_allclose(found.xyxy, [box] * len(found), atol=0.01)
 
 
-def test_the_loss_is_zero_for_those_maps():
-    class Fixed(nn.Cell):
-        def __init__(self, maps):
-            super().__init__()
-            self.maps = tuple(map(tensor, maps))
+def test_the_yolo_loss_for_perfect_even_and_empty_predictions():
+    class Given(nn.Cell):
+        def construct(self, flat):
+            return flat[:, :896].reshape(1, 14, 8, 8), flat[:, 896:].reshape(1, 14, 4, 4)
 
-        def construct(self, pixels):
-            return self.maps
+    loss = YoloLoss(Given(), 2, box_gain=1, class_gain=1, smoothing=0)
+    differentiate = ms.value_and_grad(loss, 0, has_aux=True)
+
+    def figures(flat, targets):
+        (_, parts), gradient = differentiate(tensor([flat]), *map(ms.Tensor, targets))
+        assert np.isfinite([*parts.asnumpy(), *gradient.asnumpy()[0]]).all()
+        return parts.asnumpy().tolist()
 
     maps, targets = ideal_maps([11, 20, 31, 37])
-    loss = YoloLoss(Fixed(maps), 2, box_gain=1, class_gain=1, smoothing=0)
-    assert loss(tensor([0]), *map(ms.Tensor, targets))[0].item() == pytest.approx(0, abs=1e-3)
+    perfect = np.concatenate(maps, axis=None)
+    assert figures(perfect, targets)[0] == pytest.approx(0, abs=1e-3)
+    assert figures(perfect * 0 - 100, targets)[0] > 1
+    # With no object, each of the 160 predictions pays log 2 for even odds, over the floor of 10.
+    empty = Assigner(SPEC.output, 64)([Sample(None, np.empty((0, 4)), *np.empty((2, 0), bool))])
+    expected = 16 * math.log(2)
+    assert figures(perfect * 0, empty) == pytest.approx([expected, 0, expected, 0], abs=1e-2)
 
 
 def test_ignored_boxes_are_neither_object_nor_background():
@@ -128,17 +145,29 @@ def test_anchors_find_the_clusters():
     assert fit_anchors(sides, 3).tolist() == [[10, 12], [30, 20], [90, 70]]
 
 
+def sampler_of(images, **changes):
+    keys = {key.name: 0 for key in fields(Augmentation)} | {"crop_size": 256, "mosaic": 1}
+    keys |= {"min_tile_side": 64, "scale_jitter": 0.5, "flip": True, "quarter_turns": True}
+    model_input = InputSpec(shapes=[(192, 128)])
+    return MosaicSampler(images, PictureStore(80, 1), model_input, Augmentation(**keys | changes))
+
+
+def test_mixup_blends_two_mosaics_and_keeps_the_objects_of_both():
+    images = read_labelled(squares("data")).images
+    plain, mixed = (sampler_of(images, mixup=m).sample(np.random.default_rng(0)) for m in (0, 1))
+    assert 0 < len(plain.xyxy) < len(mixed.xyxy)
+    np.testing.assert_array_equal(mixed.xyxy[: len(plain.xyxy)], plain.xyxy)
+    assert 150 < np.median(mixed.picture[plain.picture > 220]) < 200
+
+
 def test_mosaic_boxes_sit_on_their_objects():
     images = read_labelled(squares("data")).images
-    sampler = MosaicSampler(
-        images, PictureStore(80, 1), [Size(192, 128)], Augmentation(256, 1, 0.5, 0, True, 0, 0, 0.1)
-    )
+    sampler = sampler_of(images, plain_views=0.2)
 
     @settings(max_examples=30)
     @given(st.integers(0, 9999))
     def check(seed):
         sample = sampler.sample(np.random.default_rng(seed))
-        assert len(sample.xyxy)
         rest = sample.picture.max(axis=2) > 200
         for box, kind, ignored in zip(
             np.rint(sample.xyxy).astype(int), sample.class_id, sample.ignored
@@ -185,9 +214,12 @@ def test_schedules(keys, rates):
 )
 def test_the_first_step_of_each_optimiser(name, steps, tolerance):
     weight = ms.Parameter(np.zeros((2, 2), np.float32), "weight")
-    rule = update_rule(weight, Recipe(system="", optimizer=name, **PLACES), 1)
-    rule(tensor([[4, 0], [0, 0.1]]), tensor(1), tensor(1))
-    np.testing.assert_allclose(-weight.asnumpy(), np.diag(steps), rtol=tolerance)
+    twin = ms.Parameter(np.zeros((2, 2), np.float32), "twin")
+    recipe = Recipe(system="", optimizer=name, **PLACES)
+    (group,) = group_weights([weight, twin], recipe, lambda name: 1)
+    direction = group.rule(tensor([4, 0, 0, 0.1, 0, 4, 0.1, 0]), tensor([0] * 8), tensor(1))
+    expected = [np.diag(steps), np.diag(steps)[:, ::-1]]
+    np.testing.assert_allclose(direction.asnumpy(), np.ravel(expected), rtol=tolerance)
 
 
 @pytest.mark.parametrize("name", built_in_recipes())

@@ -32,6 +32,7 @@ def test_from_labels_to_an_alert(lite):
         "--min_score=0.3",
         module="train",
     )
+    assert "Training will take about " in done.stderr
     assert "Skipped damaged pictures: 1" in done.stderr
     assert {path.name for path in Path("runs/tiny").iterdir()} == {
         "best.ckpt",
@@ -101,6 +102,10 @@ def test_fine_tuning_takes_the_bundles_network_and_rebuilds_its_head():
     np.testing.assert_array_equal(new[:, [0, 1, 2, 3, 4, 6]], old[:, :6])
     with pytest.raises(WatchError, match="activation is silu, but mask has relu"):
         prepare_run(keys, {"activation": "silu"})
+    frozen = prepare_run(keys, {"freeze": "focus"})
+    assert trainer.trained_weights - frozen.trained_weights == 16 * (3 * 6 * 6 + 2)
+    with pytest.raises(WatchError, match="Did you mean 'focus'"):
+        prepare_run(keys, {"freeze": "fokus"})
 
 
 def test_a_size_on_the_command_line_wins_over_the_recipes_widths():

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -23,14 +24,15 @@ from edge_app.preprocess.geometry import (
     Size,
     box_sides,
     clip_boxes,
-    scale_in_use,
     size_of,
 )
+from edge_app.spec import InputSpec
 from train.data.colour import degrade, vary_colour
 from train.data.pictures import PictureStore
 
-MIN_TILE_SIDE = 64
 LARGE_TILE_SIDE = 140
+MIXUP_BETA = 32
+"""Shares drawn from this beta distribution stay near a half, so both pictures' objects show."""
 MIN_BOX_SIDE = 5
 MIN_VISIBLE_SHARE = 0.5
 MIN_IGNORED_SHARE = 0.15
@@ -45,14 +47,26 @@ class Sample:
     ignored: NDArray[np.bool_]
 
 
+class Aim(NamedTuple):
+    """A picture's number, its scale, and the point of it that goes to the centre of a tile."""
+
+    number: int
+    scale: float
+    centre: NDArray[np.float64]
+
+
 @dataclass(frozen=True)
 class Augmentation:
     """The recipe's keys of the same names."""
 
     crop_size: int
     mosaic: float
+    min_tile_side: int
+    mixup: float
+    plain_views: float
     scale_jitter: float
     rotate_degrees: float
+    quarter_turns: bool
     flip: bool
     colour_jitter: float
     degrade: float
@@ -64,45 +78,59 @@ class MosaicSampler:
         self,
         images: Sequence[LabelledImage],
         store: PictureStore,
-        shapes: Sequence[Size],
+        model_input: InputSpec,
         settings: Augmentation,
     ) -> None:
         self._images = images
         self._store = store
         self._settings = settings
-        self._scales = np.array([scale_in_use(image.size, shapes) for image in images])
+        self._scales = np.array([model_input.scale_for(image.size) for image in images])
         self._objects = [np.flatnonzero(~image.ignored) for image in images]
         # A crowd deserves more visits than a portrait, but each of its crops holds several objects.
         self._cumulative = np.cumsum([math.sqrt(max(len(rows), 1)) for rows in self._objects])
 
     def sample(self, random: np.random.Generator) -> Sample:
-        side = self._settings.crop_size
-        canvas = np.empty((side, side, 3), np.uint8)
-        whole = Rect(0, 0, side, side)
-        tiles = list(_cut(whole, random)) if random.random() < self._settings.mosaic else [whole]
-        parts = [self._crop(Size(tile.width, tile.height), random) for tile in tiles]
-        for tile, part in zip(tiles, parts):
+        settings = self._settings
+        size = Size(settings.crop_size, settings.crop_size)
+        if random.random() < settings.plain_views:
+            return self._crop(size, self._aim_plainly(random), random)
+        if random.random() >= settings.mosaic:
+            return self._crop(size, self._aim(size, random), random)
+        first = self._mosaic(size, random)
+        if random.random() >= settings.mixup:
+            return first
+        second, share = self._mosaic(size, random), random.beta(MIXUP_BETA, MIXUP_BETA)
+        blend = cv2.addWeighted(first.picture, share, second.picture, 1 - share, 0)
+        return _with_objects_of([first, second], np.asarray(blend, np.uint8))
+
+    def _mosaic(self, size: Size, random: np.random.Generator) -> Sample:
+        canvas = np.empty((size.height, size.width, 3), np.uint8)
+        parts = []
+        for tile in _cut(Rect(0, 0, *size), self._settings.min_tile_side, random):
+            tile_size = Size(tile.width, tile.height)
+            part = self._crop(tile_size, self._aim(tile_size, random), random)
             canvas[tile.slices] = part.picture
             part.xyxy[:] += tile[:2] * 2
-        return Sample(
-            canvas,
-            np.concatenate([part.xyxy for part in parts]),
-            np.concatenate([part.class_id for part in parts]),
-            np.concatenate([part.ignored for part in parts]),
-        )
+            parts.append(part)
+        return _with_objects_of(parts, canvas)
 
     def _draw(self, random: np.random.Generator) -> tuple[int, Boxes | None]:
         """A picture's number, and the box of one of its objects."""
         number = int(np.searchsorted(self._cumulative, random.uniform(0, self._cumulative[-1])))
         rows = self._objects[number]
-        return number, self._images[number].xyxy[rows[random.integers(len(rows))]] if len(
-            rows
-        ) else None
+        if not len(rows):
+            return number, None
+        return number, self._images[number].xyxy[rows[random.integers(len(rows))]]
 
-    def _aim(
-        self, tile: Size, random: np.random.Generator
-    ) -> tuple[int, float, NDArray[np.float64]]:
-        """Choose a picture, a scale, and the point of the picture to put at the tile's centre."""
+    def _aim_plainly(self, random: np.random.Generator) -> Aim:
+        """Most of any one picture, so that objects are as rare and as large as they really are."""
+        number = int(random.integers(len(self._images)))
+        size = self._images[number].size
+        jitter = (1 + self._settings.scale_jitter) ** random.uniform(-1, 0.3)
+        return Aim(number, self._scales[number] * jitter, random.uniform(0.35, 0.65, 2) * size)
+
+    def _aim(self, tile: Size, random: np.random.Generator) -> Aim:
+        """An object that suits the tile's size, or now and then some background."""
         jitter = (1 + self._settings.scale_jitter) ** random.uniform(-1, 1)
         is_large = min(tile) >= LARGE_TILE_SIDE
         number, box = self._draw(random)
@@ -110,8 +138,12 @@ class MosaicSampler:
             2 if is_large else 1
         ):
             # Enlarged background supplies the near misses: hands, cloth and round things.
-            scale = self._scales[number] * jitter * random.uniform(1, 2)
-            return number, scale, random.random(2) * self._images[number].size
+            scale = (
+                self._scales[number]
+                * jitter
+                * random.uniform(1, 1 + 2 * self._settings.scale_jitter)
+            )
+            return Aim(number, scale, random.random(2) * self._images[number].size)
 
         # Only large tiles can hold large objects, so most of them are kept for those.
         fills = is_large and random.random() < 0.7
@@ -130,11 +162,11 @@ class MosaicSampler:
         if scale > room * 0.95:
             scale = room * random.uniform(0.7 if fills else 0.4, 1.05)
         slack = np.maximum(np.divide(tile, scale) - sides, 0) + 0.2 * sides
-        return number, scale, (box[:2] + box[2:]) / 2 + slack * random.uniform(-0.5, 0.5, 2)
+        return Aim(number, scale, (box[:2] + box[2:]) / 2 + slack * random.uniform(-0.5, 0.5, 2))
 
-    def _crop(self, tile: Size, random: np.random.Generator) -> Sample:
+    def _crop(self, tile: Size, aim: Aim, random: np.random.Generator) -> Sample:
         settings = self._settings
-        number, scale, centre = self._aim(tile, random)
+        number, scale, centre = aim
         image = self._images[number]
         stretch = (1 + settings.scale_jitter / 5) ** random.uniform(-1, 1)
         scales = np.array([scale * stretch, scale / stretch])
@@ -144,9 +176,11 @@ class MosaicSampler:
         if settings.flip and random.random() < 0.5:
             scales[0] *= -1
         angle = math.radians(random.triangular(-1, 0, 1) * settings.rotate_degrees)
+        if settings.quarter_turns:
+            angle += random.integers(4) * math.pi / 2
         turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
         linear = turn * scales
-        shift = np.divide(tile, 2) - linear @ centre
+        shift = np.rint(np.divide(tile, 2) - linear @ centre)  # Whole pixels keep a scan sharp.
 
         stored = self._store[image.path]
         from_stored = linear * np.divide(image.size, size_of(stored))
@@ -170,18 +204,27 @@ class MosaicSampler:
         return Sample(picture, xyxy[kept], image.class_id[kept], (image.ignored | doubtful)[kept])
 
 
-def _cut(area: Rect, random: np.random.Generator) -> Iterator[Rect]:
+def _with_objects_of(parts: Sequence[Sample], picture: Picture) -> Sample:
+    return Sample(
+        picture,
+        np.concatenate([part.xyxy for part in parts]),
+        np.concatenate([part.class_id for part in parts]),
+        np.concatenate([part.ignored for part in parts]),
+    )
+
+
+def _cut(area: Rect, min_side: int, random: np.random.Generator) -> Iterator[Rect]:
     """Cut across the longer side, again and again; smaller pieces are likelier to stay whole."""
     left, top, width, height = area
     longer = max(width, height)
-    if longer < 2 * MIN_TILE_SIDE or random.random() < (1.5 * MIN_TILE_SIDE / longer) ** 2:
+    if longer < 2 * min_side or random.random() < (1.5 * min_side / longer) ** 2:
         yield area
         return
-    margin = max(MIN_TILE_SIDE, longer // 4)
+    margin = max(min_side, longer // 4)
     at = int(random.integers(margin, longer - margin + 1))
     if width >= height:
         pieces = Rect(left, top, at, height), Rect(left + at, top, width - at, height)
     else:
         pieces = Rect(left, top, width, at), Rect(left, top + at, width, height - at)
     for piece in pieces:
-        yield from _cut(piece, random)
+        yield from _cut(piece, min_side, random)

@@ -16,10 +16,11 @@ from edge_app.preprocess.geometry import box_sides
 from edge_app.spec import OutputSpec
 from train.data.mosaic import Sample
 from train.losses.ciou import ciou
+from train.networks.blocks import as_rows
 
 MAX_ANCHOR_RATIO = 3.0
 """An anchor learns the objects within this factor of its sides. Decoding can reach 4."""
-PIXELS_PER_ROW = 200
+PIXELS_PER_ROW = 100
 """Bounds the number of assigned predictions in a batch."""
 
 
@@ -137,13 +138,7 @@ class YoloLoss(nn.Cell):
         self, pixels: Tensor, slots: Tensor, rows: Tensor, counted: Tensor
     ) -> tuple[Tensor, Tensor]:
         count = pixels.shape[0]
-        levels = [
-            raw.reshape(count, raw.shape[1] // self.depth, self.depth, -1)
-            .transpose(0, 1, 3, 2)
-            .reshape(count, -1, self.depth)
-            for raw in self.network(pixels)
-        ]
-        every = ops.concat(levels, 1).reshape(-1, self.depth)
+        every = as_rows(self.network(pixels), self.depth).reshape(-1, self.depth)
         chosen = ops.gather(every, slots, 0)
         real = rows[:, 7]
         # The floor keeps a batch of bare background from giving a huge step.

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
-import numpy as np
 from mindspore import Tensor, nn, ops
 
-from train.networks.blocks import CSP, SPP, ConvUnit, Focus, SqueezeExcite, to_unit_planes
-
-STRIDES = (8, 16, 32)
-ANCHORS_PER_CELL = 3
+from train.networks.blocks import (
+    CSP,
+    SPP,
+    ConvUnit,
+    Focus,
+    SqueezeExcite,
+    doubled,
+    to_unit_planes,
+    yolo_head,
+)
 
 
 class YoloV5(nn.Cell):
@@ -61,28 +65,16 @@ class YoloV5(nn.Cell):
         self.down4 = down(n4, n4)
         self.bottom_up5 = fuse(2 * n4, n5)
 
-        self.head3 = _head(n3, classes, STRIDES[0])
-        self.head4 = _head(n4, classes, STRIDES[1])
-        self.head5 = _head(n5, classes, STRIDES[2])
+        self.head3 = yolo_head(n3, classes, 8)
+        self.head4 = yolo_head(n4, classes, 16)
+        self.head5 = yolo_head(n5, classes, 32)
 
     def construct(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         c3 = self.stage3(self.stage2(self.focus(to_unit_planes(pixels))))
         c4 = self.stage4(c3)
         top5 = self.lateral5(self.se(self.spp(self.stage5(c4))))
-        top4 = self.lateral4(self.top_down4(ops.concat((_double(top5), c4), 1)))
-        p3 = self.top_down3(ops.concat((_double(top4), c3), 1))
+        top4 = self.lateral4(self.top_down4(ops.concat((doubled(top5), c4), 1)))
+        p3 = self.top_down3(ops.concat((doubled(top4), c3), 1))
         p4 = self.bottom_up4(ops.concat((self.down3(p3), top4), 1))
         p5 = self.bottom_up5(ops.concat((self.down4(p4), top5), 1))
         return self.head3(p3), self.head4(p4), self.head5(p5)
-
-
-def _double(x: Tensor) -> Tensor:
-    return ops.ResizeNearestNeighbor((x.shape[2] * 2, x.shape[3] * 2))(x)
-
-
-def _head(inputs: int, classes: int, stride: int) -> nn.Conv2d:
-    # Objectness starts at the odds of a few objects a picture, or the background's loss swamps
-    # the first steps.
-    bias = np.zeros((ANCHORS_PER_CELL, 5 + classes), np.float32)
-    bias[:, 4] = math.log(8 / (640 / stride) ** 2)
-    return nn.Conv2d(inputs, bias.size, 1, has_bias=True, bias_init=Tensor(bias.ravel()))

@@ -1,4 +1,4 @@
-# The built-in mask model: a narrow YOLOv5n that a CPU can train.
+# The first stage of the built-in mask model: a narrow YOLOv5n that a CPU can train.
 system: yolov5
 yolov5_version: yolov5n
 channels: [16, 32, 64, 96, 160]

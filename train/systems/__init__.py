@@ -7,9 +7,17 @@ from typing import Any
 from edge_app.errors import WatchError, suggest
 from train.systems.base import System
 from train.systems.ringmoe import RingMoeSystem
-from train.systems.yolov5 import YoloV5System
+from train.systems.ssd import SsdSystem
+from train.systems.unet import UNetSystem
+from train.systems.yolo import YoloV5System, YoloV7System
 
-SYSTEMS: dict[str, type[System[Any]]] = {"yolov5": YoloV5System, "ringmoe": RingMoeSystem}
+SYSTEMS: dict[str, type[System[Any]]] = {
+    "yolov5": YoloV5System,
+    "yolov7": YoloV7System,
+    "ssd": SsdSystem,
+    "unet": UNetSystem,
+    "ringmoe": RingMoeSystem,
+}
 
 
 def system_named(name: object) -> type[System[Any]]:

@@ -76,3 +76,26 @@ class System(ABC, Generic[R]):
     def rate_scale(self, weight_name: str) -> float:
         """A factor on one weight's learning rate. At 0 the weight is frozen."""
         return 1.0
+
+
+def carry_classes_over(
+    start: Checkpoint, fresh: Weights, labels: list[str], *, leading_rows: int = 0
+) -> Weights:
+    """`start`'s weights, with heads for `labels`. Classes that it knows keep what they learnt.
+
+    A head's rows come in groups of `leading_rows`, which are kept, and then one for each class.
+    """
+    old_labels = [label.casefold() for label in start.spec.labels]
+    pairs = [(row, row) for row in range(leading_rows)] + [
+        (leading_rows + number, leading_rows + old_labels.index(label.casefold()))
+        for number, label in enumerate(labels)
+        if label.casefold() in old_labels
+    ]
+    new_rows, old_rows = np.array(pairs, int).reshape(-1, 2).T
+    weights = dict(start.weights)
+    for name in (name for name in fresh if name.startswith("head")):
+        groups = len(fresh[name]) // (leading_rows + len(labels))
+        new, old = (w.reshape(groups, len(w) // groups, -1) for w in (fresh[name], weights[name]))
+        new[:, new_rows] = old[:, old_rows]
+        weights[name] = new.reshape(fresh[name].shape)
+    return weights

@@ -13,7 +13,7 @@ from edge_app.alerts.rules import Rule
 from edge_app.messages import Result
 from edge_app.preprocess.geometry import Size
 from edge_app.spec import ModelSpec
-from edge_app.tasks.detect import Detections
+from edge_app.tasks.detections import Detections
 
 FACE, MASK = 0, 1
 DETECTOR = ModelSpec(
@@ -34,11 +34,8 @@ def seen(*things):
     """Each thing is a class, and optionally its left edge, side and score."""
     rows = [(*thing, *(100, 60, 0.9)[len(thing) - 1 :]) for thing in things]
     xyxy = np.array([(left, 100, left + side, 100 + side) for _, left, side, _ in rows], np.float32)
-    return Detections(
-        xyxy.reshape(-1, 4),
-        np.array([r[3] for r in rows], np.float32),
-        np.array([r[0] for r in rows], np.intp),
-    )
+    scores = np.array([np.eye(2)[row[0]] * row[3] for row in rows], np.float32)
+    return Detections(xyxy.reshape(-1, 4), scores.reshape(-1, 2))
 
 
 class Replay:
@@ -172,3 +169,41 @@ def test_a_scene_is_smoothed_and_unknown_when_unsure():
     assert (labels[8], labels[-1]) == ("harbor", "unknown")
     assert len(replay.events) == 1
     assert 7 <= replay.active[0] <= 8
+
+
+def test_runners_up_are_listed_only_below_the_models_threshold_and_start_no_track():
+    both = Detections(seen((MASK,)).xyxy, np.array([[0.45, 0.9]], np.float32))
+    for flag, labels in ((None, ["mask"]), (0.001, ["mask", "face"])):
+        replay = Replay(lambda t: both, 2, flag=flag)
+        assert [d["label"] for d in replay.results[-1].as_json()["detections"]] == labels
+        assert not replay.active
+
+
+def test_one_event_for_each_alert():
+    def crowd(seconds):
+        return seen(
+            *[(FACE, left) for left in (0, 200, 400)[: int(seconds) + 1] if seconds % 8 < 4]
+        )
+
+    assert len(Replay(crowd, 10).events) == 6
+    assert len(Replay(crowd, 10, event_per="alert").events) == 2
+
+
+def test_a_segmenters_class_alerts_each_time_that_it_covers_enough_of_the_zone():
+    spec = ModelSpec(
+        task="segment",
+        labels=["road", "person"],
+        input={"shapes": [(32, 32)]},
+        output={"form": "pixel-logits"},
+    )
+
+    def street(seconds):
+        class_map = np.zeros((20, 20), np.uint8)
+        class_map[:, :8] = 1
+        class_map[: 3 if seconds % 6 >= 3 else 1, 10:] = 1
+        return class_map
+
+    zone = [(0.5, 0), (1, 0), (1, 1), (0.5, 1)]
+    replay = Replay(street, 12, spec=spec, labels="person", zone=zone, min_share=0.1)
+    assert replay.events == pytest.approx([3.4, 9.4], abs=0.05)
+    assert replay.results[0].as_json()["segments"] == {"road": 0.575, "person": 0.425}

@@ -182,7 +182,7 @@ def test_splits_are_found_even_where_names_repeat(layout):
     [
         ("{", "not valid COCO"),
         ('{"images": []}', "'categories' is missing"),
-        ("[]", "holds no COCO"),
+        ("[]", "holds no labels in a known form"),
     ],
 )
 def test_a_bad_coco_file_is_named(content, words):

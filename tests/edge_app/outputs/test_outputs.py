@@ -20,7 +20,7 @@ from tests.support.parts import wait_for
 
 RULE = Rule(name="rule", labels="face")
 FRAME, RESULT = Frame(np.zeros((9, 9, 3), np.uint8)), Result("door", 0, 0, "test")
-EVENT = Event(RULE, "face", 1, None, dt.datetime.now(), RESULT, FRAME)
+EVENT = Event(RULE, "face", 1, None, [], dt.datetime.now(), RESULT, FRAME)
 
 
 def status(*alerts, state="watching"):

@@ -61,7 +61,7 @@ def test_centre_crop_stays_inside(source, share):
 @given(st.builds(Size, st.integers(1, 300), st.integers(1, 300)), st.integers(32, 200))
 def test_tiles_cover_every_pixel_and_no_more(size, side):
     covered = np.zeros(size[::-1], bool)
-    for tile in cover_with_tiles(size, side):
+    for tile in cover_with_tiles(size, Size(side, 64), side // 8):
         assert covered[tile.slices].shape == (tile.height, tile.width)
         covered[tile.slices] = True
     assert covered.all()

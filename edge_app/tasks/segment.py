@@ -1,0 +1,40 @@
+"""Semantic segmentation."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from edge_app.errors import ModelError
+from edge_app.images import Content, Picture
+from edge_app.preprocess import cpu
+from edge_app.preprocess.geometry import Size
+from edge_app.preprocess.tensor import prepare
+from edge_app.runtime.base import Runtime
+from edge_app.spec import ModelSpec
+
+
+class Segmenter:
+    """Gives each pixel's class number, for the whole picture but at the model's resolution."""
+
+    def __init__(
+        self, spec: ModelSpec, runtime: Runtime, min_score: float = 0, place: cpu.Place = cpu.place
+    ) -> None:
+        self.spec = spec
+        self.runtime = runtime
+        self._place = place
+
+    def __call__(self, content: Content) -> Picture:
+        batch, placement = prepare(content, self.spec.input, self._place)
+        logits = self.runtime.infer(batch)[0][0]
+        if logits.shape != (len(self.spec.labels), *placement.target[::-1]):
+            raise ModelError(
+                f"The model's output {logits.shape} does not fit the input and the "
+                f"{len(self.spec.labels)} labels in its model.yaml."
+            )
+        rows, columns = placement.paste.slices
+        return np.asarray(logits[:, rows, columns].argmax(axis=0), np.uint8)
+
+
+def resized_map(class_map: Picture, size: Size) -> Picture:
+    return np.asarray(cv2.resize(class_map, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
