@@ -54,16 +54,22 @@ class Camera:
         self._finish_times: deque[float] = deque(maxlen=RATE_WINDOW_FRAMES)
         self._model_faults: dict[str, str] = {}
         self._progress_at = time.monotonic()
+        self._blind = ""
+        self.is_stalled = False
 
     @property
     def done(self) -> bool:
         return self.feed.exhausted and not self._next and not self._pending
 
-    @property
-    def stalled(self) -> bool:
+    def check_health(self) -> None:
+        """Notice a lost source or a stalled model. A camera that is blind has no alerts."""
         if not self._pending or any(model.runtime.preparing for model in self._models):
             self._progress_at = time.monotonic()
-        return time.monotonic() - self._progress_at > STALLED_SECONDS
+        self.is_stalled = time.monotonic() - self._progress_at > STALLED_SECONDS
+        self.feed.replace_stuck_reader()
+        self._blind = "A model has stopped answering." if self.is_stalled else self.feed.lost()
+        if self._blind:
+            self._judge.forget()
 
     def start_frame(self, wake: Callable[[], None]) -> bool:
         """Hand the next frame to the models that want it, if there is one and they have room."""
@@ -72,7 +78,9 @@ class Camera:
             model.has_room for model in every_frame
         ):
             return False
-        arrival = self._next = self._next or self.feed.take()
+        if self.feed.drops or not self._next:
+            self._next = self.feed.take() or self._next
+        arrival = self._next
         if arrival is None:
             return False
         is_due, is_tracking = self._gate.is_due(arrival), self._judge.has_live_track
@@ -92,6 +100,8 @@ class Camera:
                 waiting[model.name] = model.submit(arrival.frame, wake)
         self._pending.append(_Pending(arrival, jobs))
         self._next = None
+        if not jobs:
+            wake()
         return True
 
     def finished(self) -> Iterator[tuple[Frame, Result, list[Event]]]:
@@ -108,11 +118,8 @@ class Camera:
             yield pending.arrival.frame, *self._conclude(pending.arrival, findings)
 
     def status(self) -> CameraStatus:
-        """How things stand. A camera that is not being looked through has no alerts."""
-        blind = "A model has stopped answering." if self.stalled else self.feed.lost()
-        if blind:
-            self._judge.forget()
-        reason = blind or next(iter(self._model_faults.values()), "") or self.feed.bad_picture
+        """How things stood at the last `check_health`."""
+        reason = self._blind or next(iter(self._model_faults.values()), "") or self.feed.bad_picture
         state: State = "watching" if self._finish_times else "starting"
         if self.done:
             return CameraStatus(self.name, "ended")
@@ -145,7 +152,7 @@ class Camera:
         return findings
 
     def _conclude(self, arrival: Arrival, findings: dict[str, Any]) -> tuple[Result, list[Event]]:
-        frame, now, clock = arrival.frame, time.monotonic(), dt.datetime.now().astimezone()
+        frame, now, clock = arrival.frame, time.monotonic(), dt.datetime.now()
         self._finish_times.append(now)
         result = Result(
             self.name,
@@ -163,5 +170,5 @@ class Camera:
         for rule, subject in self._judge.update(findings, size, result, clock.time()):
             hidden = result.all_boxes + subject.patches(size)
             what = str(subject.label), subject.score, subject.box
-            events.append(Event(rule, *what, hidden, clock, result, frame))
+            events.append(Event(rule, *what, hidden, clock.astimezone(), result, frame))
         return result, events

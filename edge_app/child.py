@@ -9,13 +9,14 @@ import fcntl
 import json
 import mmap
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,11 @@ class Child:
     def __init__(
         self, command: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> None:
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self._link, far_end = Pipe()
+        self._log = open(_anonymous_file(), "a+b", buffering=0)  # noqa: SIM115
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
+        self._link, far_end = socket.socketpair()
+        self._answers = select.poll()
+        self._answers.register(self._link, select.POLLIN)
         memory_fd = _anonymous_file()
         lifeline, self._lifeline = os.pipe()
         try:
@@ -78,17 +82,22 @@ class Child:
         self, method: str, *arrays: NDArray[Any], timeout_seconds: float, **options: Any
     ) -> tuple[Any, list[NDArray[Any]]]:
         """Run one of the helper's methods, and give its value and copies of its arrays."""
-        if self._link.closed:
+        if self._log.closed:
             raise ChildError("was closed", "")
         request = {"method": method, "options": options, "arrays": put_arrays(self._memory, arrays)}
+        line = b""
         try:
-            self._link.send_bytes(json.dumps(request).encode())
-            if not self._link.poll(timeout_seconds):
-                self.kill()
-                raise ChildError(f"gave no answer for {timeout_seconds:.0f} s", self._tail())
-            reply = json.loads(self._link.recv_bytes())
+            self._link.sendall(json.dumps(request).encode() + b"\n")
+            while not line.endswith(b"\n"):
+                if not self._answers.poll(timeout_seconds * 1000):
+                    self.kill()
+                    raise ChildError(f"gave no answer for {timeout_seconds:.0f} s", self._tail())
+                if not (piece := self._link.recv(4096)):
+                    raise EOFError
+                line += piece
         except (OSError, EOFError):
             raise ChildError(self._how_it_ended(), self._tail()) from None
+        reply = json.loads(line.decode())
         if "error" in reply:
             raise ChildError(reply["error"], self._tail())
         self._log.truncate(0)
@@ -102,7 +111,7 @@ class Child:
         self._process.wait()
 
     def close(self) -> None:
-        if self._link.closed:
+        if self._log.closed:
             return
         self.kill()
         self._link.close()
@@ -138,6 +147,7 @@ def python_module(name: str) -> Child:
 
 
 def _anonymous_file() -> int:
+    """In memory where it can be, since one that changes at every frame would wear an SD card."""
     if hasattr(os, "memfd_create"):
         return os.memfd_create("aipro-watch")
     with tempfile.TemporaryFile() as file:

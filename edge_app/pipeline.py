@@ -18,6 +18,8 @@ from edge_app.waiting import Doorbell
 
 IDLE_SECONDS = 0.2
 TICK_SECONDS = 1.0
+STATUS_SECONDS = 0.05
+"""Cameras are asked how they are this often at most. A change of alerts is told at once."""
 
 
 class Pipeline:
@@ -45,16 +47,19 @@ class Pipeline:
         """Watch until every source has ended, or until `stop`. Raises a file's error at the end."""
         for camera in self._cameras:
             camera.feed.start(self._doorbell.ring)
-        ticked_at = 0.0
+        self._publish_status()
+        ticked_at = asked_at = 0.0
         while not self._stopping and not all(camera.done for camera in self._cameras):
             self._doorbell.wait(IDLE_SECONDS)
             self._publish_results()
-            if self._start_frames():
-                self._doorbell.ring()
-            self._check_start()
-            self._publish_status()
-            if time.monotonic() - ticked_at >= TICK_SECONDS:
-                ticked_at = time.monotonic()
+            self._start_frames()
+            now = time.monotonic()
+            if now - asked_at >= STATUS_SECONDS:
+                asked_at = now
+                self._check_start()
+                self._publish_status()
+            if now - ticked_at >= TICK_SECONDS:
+                ticked_at = now
                 self._outputs.tick()
         self._publish_status()
         for camera in self._cameras:
@@ -66,28 +71,31 @@ class Pipeline:
         self._stopping = True
         self._doorbell.ring()
 
-    def _start_frames(self) -> bool:
+    def _start_frames(self) -> None:
         """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
-        served = [camera for camera in self._turns if camera.start_frame(self._doorbell.ring)]
-        for camera in served:
-            self._turns.remove(camera)
-        self._turns.extend(served)
-        return bool(served)
+        while served := [c for c in self._turns if c.start_frame(self._doorbell.ring)]:
+            for camera in served:
+                self._turns.remove(camera)
+            self._turns.extend(served)
 
     def _publish_results(self) -> None:
-        for camera in self._cameras:
+        for number, camera in enumerate(self._cameras):
             for frame, result, events in camera.finished():
-                self._publish_status()
+                told = self._status.cameras[number]
+                if told.state != "watching" or told.alerts != tuple(result.alerts):
+                    self._publish_status()
                 for event in events:
                     self._outputs.event(event)
                 self._outputs.frame(frame, result)
 
     def _publish_status(self) -> None:
+        for camera in self._cameras:
+            camera.check_health()
         status = Status(
             tuple(camera.status() for camera in self._cameras),
             tuple((model.name, model.runtime.name) for model in self._models),
             " ".join(model.runtime.degraded for model in self._models).strip(),
-            any(camera.stalled for camera in self._cameras),
+            any(camera.is_stalled for camera in self._cameras),
         )
         if status != self._status:
             self._status = status

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Optional
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from edge_app.errors import suggest
-from edge_app.preprocess.geometry import Size, letterbox, nearest_shape
+from edge_app.preprocess.geometry import Placement, Size, placement_for
 from edge_app.schema import Fraction, Names, Settings
 
 FORMAT_VERSION = 1
@@ -67,7 +67,10 @@ class InputSpec(Settings):
         """The factor by which a detector's picture is resized."""
         if self.fit == "tiles":
             return 1.0
-        return letterbox(size, nearest_shape(size, self.shapes)).paste.height / size.height
+        return self.placement(size).paste.height / size.height
+
+    def placement(self, size: Size) -> Placement:
+        return placement_for(size, tuple(self.shapes), self.fit, self.crop_share)
 
     def size_of_tensor(self, shape: tuple[int, ...]) -> Size:
         return next(size for size in self.shapes if self.tensor_shape(size) == shape)

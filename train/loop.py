@@ -7,7 +7,7 @@ import math
 import statistics
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -90,7 +90,7 @@ class Trainer:
             smoothing=0.05,
         )
         with bar, logging_redirect_tqdm():
-            for batch in self._batches():
+            for batch in self.batches():
                 recent.append(self.learn(batch))
                 bar.update()
                 now = time.monotonic()
@@ -184,7 +184,9 @@ class Trainer:
         self.history, self.best = progress["history"], progress["best"]
         log.info("Resuming at step %d of %d.", self.step, self.total_steps)
 
-    def _batches(self) -> Iterator[Batch]:
+    def batches(self) -> Generator[Batch, None, None]:
+        """Those of the steps that are left, each prepared ahead in another thread."""
+
         def make(step: int) -> Batch:
             random = np.random.default_rng((self.recipe.seed, self.team.rank, step))
             return self.system.batch(random, step * self.team.size + self.team.rank)

@@ -45,7 +45,12 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
         _check_same_run(recipe, resumed)
 
     system = system_type(recipe, start)
+    alert = start and start.spec.alert
+    if alert and not recipe.alert_on and set(alert.labels) <= set(system.spec.labels):
+        system.spec = system.spec.model_copy(update={"alert": alert})
     if team.rank == 0:
+        if alert and not system.spec.alert:
+            log.warning("With no --alert_on, this model raises alerts only by rules of your own.")
         recipe.output_dir.mkdir(parents=True, exist_ok=True)
         report_path = recipe.output_dir / "data-report.txt"
         report_path.write_text(system.report.in_full(), encoding="utf-8", errors="replace")

@@ -40,5 +40,6 @@ def bordered_canvas(placement: Placement) -> Picture:
     left, top, width, height = placement.paste
     canvas = np.empty((placement.target.height, placement.target.width, 3), np.uint8)
     canvas[:top] = canvas[top + height :] = PAD_GREY
-    canvas[:, :left] = canvas[:, left + width :] = PAD_GREY
+    if width < placement.target.width:
+        canvas[:, :left] = canvas[:, left + width :] = PAD_GREY
     return canvas

@@ -6,6 +6,7 @@ import logging
 import threading
 from collections import Counter
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Literal
 
 import cv2
@@ -68,7 +69,7 @@ class Dvpp:
             self._worker = self._worker or self._start()
             try:
                 _, (luma, chroma) = self._worker.call(
-                    "place", array, timeout_seconds=FRAME_TIMEOUT_SECONDS, **vars(placement)
+                    "place", array, timeout_seconds=FRAME_TIMEOUT_SECONDS, **asdict(placement)
                 )
             except ChildError as error:
                 if not self._worker.is_alive:

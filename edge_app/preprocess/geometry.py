@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -56,17 +57,15 @@ class Placement:
     crop: Rect
     paste: Rect
 
-    def to_target(self, xyxy: Boxes) -> Boxes:
-        return _move(xyxy, self.crop, self.paste)
-
     def to_source(self, xyxy: Boxes) -> Boxes:
         """Boxes in source pixels, cut off at the picture's edges."""
-        return clip_boxes(_move(xyxy, self.paste, self.crop), self.source)
+        scale, shift, limit = self._way_back
+        return np.minimum(np.maximum(xyxy * scale + shift, 0), limit).astype(np.float32)
 
-
-def _move(xyxy: Boxes, start: Rect, end: Rect) -> Boxes:
-    scale = (end.width / start.width, end.height / start.height) * 2
-    return ((xyxy - np.array(start[:2] * 2)) * scale + end[:2] * 2).astype(np.float32)
+    @cached_property
+    def _way_back(self) -> tuple[NDArray[np.float64], ...]:
+        scale = np.divide(self.crop[2:], self.paste[2:])
+        return tuple(np.tile([scale, self.crop[:2] - scale * self.paste[:2], self.source], 2))
 
 
 def clip_boxes(xyxy: Boxes, size: Size) -> Boxes:
@@ -117,6 +116,15 @@ def centre_crop(source: Size, target: Size, share: float = 1) -> Placement:
     left, width = _centred(target.width * scale, source.width, HEIGHT_STEP)
     top, height = _centred(target.height * scale, source.height, HEIGHT_STEP)
     return Placement(source, target, Rect(left, top, width, height), Rect(0, 0, *target))
+
+
+@lru_cache(maxsize=64)
+def placement_for(source: Size, shapes: tuple[Size, ...], fit: str, crop_share: float) -> Placement:
+    """Where a picture goes in the nearest of `shapes`. Every frame of a camera asks the same."""
+    target = nearest_shape(source, shapes)
+    if fit == "crop":
+        return centre_crop(source, target, crop_share)
+    return (stretch if fit == "stretch" else letterbox)(source, target)
 
 
 def cover_with_tiles(size: Size, tile: Size, overlap: int = 0) -> list[Rect]:

@@ -13,24 +13,16 @@ from edge_app.preprocess import cpu
 from edge_app.preprocess.geometry import (
     Placement,
     Rect,
-    centre_crop,
     cover_with_tiles,
-    letterbox,
     nearest_shape,
     size_of,
-    stretch,
 )
 from edge_app.spec import InputSpec
 
 
 def prepare(content: Content, spec: InputSpec, place: cpu.Place) -> tuple[NDArray[Any], Placement]:
     """The input batch for one picture, and where the picture lies in it."""
-    source = size_of(content)
-    target = nearest_shape(source, spec.shapes)
-    if spec.fit == "crop":
-        placement = centre_crop(source, target, spec.crop_share)
-    else:
-        placement = (letterbox if spec.fit == "letterbox" else stretch)(source, target)
+    placement = spec.placement(size_of(content))
     return as_tensor(place(content, placement, smooth=spec.fit == "crop"), spec), placement
 
 
@@ -55,4 +47,5 @@ def as_tensor(canvas: Picture, spec: InputSpec) -> NDArray[Any]:
         )
     if spec.layout != "nhwc":
         array = array.transpose(2, 0, 1)
-    return np.ascontiguousarray(np.broadcast_to(array, (spec.batch, *array.shape)), spec.dtype)
+    batch = array[None].repeat(spec.batch, axis=0) if spec.batch > 1 else array[None]
+    return np.ascontiguousarray(batch, spec.dtype)

@@ -1,7 +1,7 @@
 """The process that MindSpore Lite runs in.
 
 It may run under another interpreter than the app's, so it imports only NumPy and Lite, and keeps
-to Python 3.7. A request is JSON on a socket; its arrays, and the reply's, are in shared memory.
+to Python 3.7. A request is a line of JSON on a socket. Arrays, both ways, are in shared memory.
 """
 
 from __future__ import annotations
@@ -9,8 +9,9 @@ from __future__ import annotations
 import json
 import mmap
 import os
+import socket
 import sys
-from multiprocessing.connection import Connection
+import time
 from typing import Any, Sequence
 
 import numpy as np
@@ -34,20 +35,17 @@ def get_arrays(memory: mmap.mmap, layout: Sequence[Any]) -> list[Any]:
 
 def serve(service: object) -> None:
     """Answer requests until the app hangs up. Each method gives a value and a list of arrays."""
-    link = Connection(int(sys.argv[-2]))
+    link = socket.socket(fileno=int(sys.argv[-2]))
     memory = mmap.mmap(int(sys.argv[-1]), SHARED_BYTES)
-    while True:
-        try:
-            request = json.loads(link.recv_bytes())
-        except EOFError:
-            return
+    for line in link.makefile("rb"):
+        request = json.loads(line.decode())
         try:
             method = getattr(service, request["method"])
             value, arrays = method(*get_arrays(memory, request["arrays"]), **request["options"])
             reply = {"value": value, "arrays": put_arrays(memory, arrays)}
         except Exception as error:  # The app decides what a failure means.
             reply = {"error": str(error) or repr(error)}
-        link.send_bytes(json.dumps(reply).encode())
+        link.sendall(json.dumps(reply).encode() + b"\n")
 
 
 class Lite:
@@ -99,21 +97,24 @@ class Lite:
                 context.ascend.provider = ascend["provider"]
         model = self._lite.Model()
         model.build_from_file(path, self._lite.ModelType.MINDIR, context)
-        self._models[path] = model, model.get_inputs()
+        inputs = model.get_inputs()
+        self._models[path] = model, inputs, tuple(inputs[0].shape), inputs[0].dtype.name.lower()
         return None, []
 
-    def predict(self, batch: Any, path: str) -> tuple[None, list[Any]]:
-        model, inputs = self._models[path]
+    def predict(self, batch: Any, path: str) -> tuple[list[float], list[Any]]:
+        """The value is this process's CPU time before and after the model, for benchmarks."""
+        model, inputs, shape, dtype = self._models[path]
+        if batch.dtype.kind == "f" and dtype.startswith("float"):
+            batch = batch.astype(dtype, copy=False)  # On a CPU, Lite widens a float16 input.
         # Lite compares only the number of bytes, so a transposed input would pass.
-        wanted = list(inputs[0].shape), inputs[0].dtype.name.lower()
-        if batch.dtype.kind == "f" and wanted[1].startswith("float"):
-            batch = batch.astype(wanted[1], copy=False)  # On a CPU, Lite widens a float16 input.
-        if (list(batch.shape), batch.dtype.name) != wanted:
+        if batch.shape != shape or batch.dtype != dtype:
             raise ValueError(
-                f"the model takes {wanted[1]} {wanted[0]}, not {batch.dtype} {list(batch.shape)}"
+                f"the model takes {dtype} {list(shape)}, not {batch.dtype} {list(batch.shape)}"
             )
         inputs[0].set_data_from_numpy(batch)
-        return None, [output.get_data_to_numpy() for output in model.predict(inputs)]
+        started = time.process_time()
+        outputs = model.predict(inputs)
+        return [started, time.process_time()], [output.get_data_to_numpy() for output in outputs]
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ class Feed:
         self, source: Source, *, drop: bool, pace: bool, sense_motion: bool, frozen_seconds: float
     ) -> None:
         self.source = source
+        self.drops = drop
         self.count = 0
         self.error: Exception | None = None
         """Why a file ended early, or why a live source last failed."""
@@ -80,20 +81,22 @@ class Feed:
 
         The deadline is kept here, outside the reader, because OpenCV can hang for ever.
         """
-        if not self.source.live or self._ready:
+        if not self._is_waiting:
             return ""
-        now = time.monotonic()
-        if now - self._alive_at > STUCK_SECONDS:
+        if self.error:
+            return str(self.error)
+        is_stale = time.monotonic() - self._frame_at > STALE_SECONDS
+        return "No pictures are coming from the camera." if is_stale else ""
+
+    def replace_stuck_reader(self) -> None:
+        if self._is_waiting and time.monotonic() - self._alive_at > STUCK_SECONDS:
             self._readers = [reader for reader in self._readers if reader.is_alive()]
             if len(self._readers) < MAX_READERS:
                 self._start_reader()
-        if self.error:
-            return str(self.error)
-        return (
-            "No pictures are coming from the camera."
-            if now - self._frame_at > STALE_SECONDS
-            else ""
-        )
+
+    @property
+    def _is_waiting(self) -> bool:
+        return self.source.live and not self._ready
 
     def close(self) -> None:
         self._stop.set()
@@ -159,8 +162,10 @@ class Feed:
     def _deliver(self, arrival: Arrival) -> None:
         with self._room:
             self._room.wait_for(lambda: len(self._ready) < READ_AHEAD_FRAMES or self._stop.is_set())
+            is_news = not self._ready  # Otherwise the loop has a frame that it has no room for.
             self._ready.append(arrival)
         self.count += 1
         self.error = None
         self._frame_at = self._alive_at = time.monotonic()
-        self._wake()
+        if is_news:
+            self._wake()

@@ -7,24 +7,15 @@ from numpy.typing import NDArray
 
 from edge_app.errors import ModelError
 from edge_app.images import Content
-from edge_app.preprocess import cpu
 from edge_app.preprocess.tensor import prepare
-from edge_app.runtime.base import Runtime
-from edge_app.spec import ModelSpec
+from edge_app.tasks.base import Task
 
 
-class Classifier:
+class Classifier(Task):
     """Gives each class's probability for the middle of a picture."""
 
-    def __init__(
-        self, spec: ModelSpec, runtime: Runtime, min_score: float = 0, place: cpu.Place = cpu.place
-    ) -> None:
-        self.spec = spec
-        self.runtime = runtime
-        self._place = place
-
     def __call__(self, content: Content) -> NDArray[np.float32]:
-        batch, _ = prepare(content, self.spec.input, self._place)
+        batch, _ = prepare(content, self.spec.input, self.place)
         logits = self.runtime.infer(batch)[0][0]
         if logits.shape != (len(self.spec.labels),):
             raise ModelError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,17 +25,17 @@ Floats = NDArray[np.float32]
 def decode_yolov5(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) -> Detections:
     """An anchor's rows are its box, its objectness and its classes. No score exceeds objectness."""
     logits, prior = _likely_cells(maps, spec, min_score, lambda cells: cells[:, 4])
-    value = 0.5 + 0.5 * np.tanh(0.5 * logits)  # A sigmoid that cannot overflow.
-    centre = (2 * value[:, :2] - 0.5 + prior[:, :2]) * prior[:, 4:]
-    sides = 4 * value[:, 2:4] ** 2 * prior[:, 2:4]
-    return _detections(centre, sides, value[:, 4:5] * value[:, 5:], min_score)
+    doubled = 1 + np.tanh(0.5 * logits)  # Twice a sigmoid, in a form that cannot overflow.
+    centre = prior[:, :2] + (doubled[:, :2] - 1) * prior[:, 4:]
+    sides = doubled[:, 2:4] ** 2 * prior[:, 2:4]
+    return _detections(centre, sides, 0.25 * doubled[:, 4:5] * doubled[:, 5:], min_score)
 
 
 def decode_ssd(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) -> Detections:
     """A prior's rows are its offsets, and the logits of the background and of its classes."""
     rows, prior = _likely_cells(maps, spec, min_score, lambda c: c[:, 5:].max(axis=1) - c[:, 4])
     odds = np.exp(rows[:, 4:] - rows[:, 4:].max(axis=1, keepdims=True))
-    centre = (prior[:, :2] + 0.5) * prior[:, 4:] + rows[:, :2] * SSD_CENTRE_UNIT * prior[:, 2:4]
+    centre = prior[:, :2] + rows[:, :2] * SSD_CENTRE_UNIT * prior[:, 2:4]
     sides = np.exp(np.minimum(rows[:, 2:4] * SSD_SIDE_UNIT, 8)) * prior[:, 2:4]
     return _detections(centre, sides, odds[:, 1:] / odds.sum(axis=1, keepdims=True), min_score)
 
@@ -71,7 +72,7 @@ def _likely_cells(
 ) -> tuple[Floats, Floats]:
     """The rows of the few anchors that might score enough, so that only they are decoded.
 
-    With them come their column, row, width, height and stride.
+    With them come their priors.
     """
     depth = 5 + len(spec.labels)
     if [raw.shape[1] for raw in maps] != [len(anchors) * depth for anchors in spec.output.anchors]:
@@ -81,20 +82,30 @@ def _likely_cells(
     rows, priors = [np.empty((0, depth), np.float32)], [np.empty((0, 5), np.float32)]
     for raw, stride, anchors in zip(maps, spec.output.strides, spec.output.anchors):
         cells = raw[0].reshape(len(anchors), depth, -1)
-        anchor, cell = np.divmod(np.flatnonzero(best_logit(cells) >= min_logit), cells.shape[2])
-        if len(cell):
-            prior = np.empty((len(cell), 5), np.float32)
-            prior[:, 1], prior[:, 0] = np.divmod(cell, raw.shape[3])
-            prior[:, 2:4], prior[:, 4] = np.array(anchors)[anchor], stride
+        likely = (best_logit(cells) >= min_logit).ravel().nonzero()[0]
+        if len(likely):
+            anchor, cell = divmod(likely, cells.shape[2])
             rows.append(cells[anchor, :, cell])
-            priors.append(prior)
+            priors.append(priors_of_map(*raw.shape[2:], stride, tuple(anchors))[likely])
     return np.concatenate(rows), np.concatenate(priors)
+
+
+@lru_cache(maxsize=64)
+def priors_of_map(
+    rows: int, columns: int, stride: int, anchors: tuple[tuple[float, float], ...]
+) -> Floats:
+    """The centre, the sides and the stride of each prediction, by anchor, row and column."""
+    anchor, row, column = np.indices((len(anchors), rows, columns)).reshape(3, -1)
+    centres = (np.column_stack((column, row)) + 0.5) * stride
+    parts = centres, np.array(anchors)[anchor], np.full(len(anchor), stride)
+    return np.column_stack(parts).astype(np.float32)
 
 
 def _detections(
     centre: Floats, sides: Floats, class_scores: Floats, min_score: float
 ) -> Detections:
-    xyxy = np.concatenate((centre - sides / 2, centre + sides / 2), axis=1, dtype=np.float32)
+    half = sides / 2
+    xyxy = np.concatenate((centre - half, centre + half), axis=1, dtype=np.float32)
     found = Detections(xyxy, class_scores)
     return found[found.score >= min_score]
 

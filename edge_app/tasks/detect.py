@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.images import Content
-from edge_app.preprocess import cpu
 from edge_app.preprocess.geometry import Placement, box_sides
 from edge_app.preprocess.tensor import prepare, prepare_tiles
-from edge_app.runtime.base import Runtime
-from edge_app.spec import ModelSpec
+from edge_app.tasks.base import Task
 from edge_app.tasks.decode import DECODERS
 from edge_app.tasks.detections import Detections, joined, suppress
 
@@ -21,20 +19,12 @@ SEAM_SHARE = 0.4
 leaves a strip where both tiles report it, so that it cannot fall between them."""
 
 
-class Detector:
+class Detector(Task):
     """Finds a model's objects in a picture of any size, best first, in that picture's pixels."""
-
-    def __init__(
-        self, spec: ModelSpec, runtime: Runtime, min_score: float, place: cpu.Place = cpu.place
-    ) -> None:
-        self.spec = spec
-        self.runtime = runtime
-        self.min_score = min_score
-        self._place = place
 
     def __call__(self, content: Content) -> Detections:
         if self.spec.input.fit != "tiles":
-            return self._look(*prepare(content, self.spec.input, self._place))
+            return self._look(*prepare(content, self.spec.input, self.place))
         parts = [
             self._away_from_seams(self._look(batch, placement), placement)
             for batch, placement in prepare_tiles(content, self.spec.input)

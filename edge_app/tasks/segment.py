@@ -7,25 +7,16 @@ import numpy as np
 
 from edge_app.errors import ModelError
 from edge_app.images import Content, Picture
-from edge_app.preprocess import cpu
 from edge_app.preprocess.geometry import Size
 from edge_app.preprocess.tensor import prepare
-from edge_app.runtime.base import Runtime
-from edge_app.spec import ModelSpec
+from edge_app.tasks.base import Task
 
 
-class Segmenter:
+class Segmenter(Task):
     """Gives each pixel's class number, for the whole picture but at the model's resolution."""
 
-    def __init__(
-        self, spec: ModelSpec, runtime: Runtime, min_score: float = 0, place: cpu.Place = cpu.place
-    ) -> None:
-        self.spec = spec
-        self.runtime = runtime
-        self._place = place
-
     def __call__(self, content: Content) -> Picture:
-        batch, placement = prepare(content, self.spec.input, self._place)
+        batch, placement = prepare(content, self.spec.input, self.place)
         logits = self.runtime.infer(batch)[0][0]
         if logits.shape != (len(self.spec.labels), *placement.target[::-1]):
             raise ModelError(

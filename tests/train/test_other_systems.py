@@ -134,7 +134,7 @@ def test_unet_tints_a_picture_and_alerts_on_a_share_of_a_zone(lite):
     assert line["segments"]["red"] == pytest.approx(48 * 48 / 128 / 192, abs=0.03)
     tinted = cv2.imread("tinted.png")
     assert (tinted[80, 44] != picture[80, 44]).any()
-    assert (tinted[110, 96] == picture[110, 96]).all()
+    assert (tinted[115, 30] == picture[115, 30]).all()
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ def test_fine_tuning_takes_the_bundles_network_and_rebuilds_its_head():
     trainer, bundle = prepare_run(keys, {}), load_trained("mask").weights
     weights = weights_of(trainer.network)
     assert trainer.system.spec.labels == ["blue", "face"]
+    assert trainer.system.spec.alert.name == "no-mask"
     np.testing.assert_array_equal(weights["focus.conv.weight"], bundle["focus.conv.weight"])
     new, old = (source["head3.weight"].reshape(3, 7, -1) for source in (weights, bundle))
     np.testing.assert_array_equal(new[:, [0, 1, 2, 3, 4, 6]], old[:, :6])

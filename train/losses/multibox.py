@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edge_app.preprocess.geometry import Boxes, box_iou, box_sides
 from edge_app.spec import OutputSpec
-from edge_app.tasks.decode import SSD_CENTRE_UNIT, SSD_SIDE_UNIT
+from edge_app.tasks.decode import SSD_CENTRE_UNIT, SSD_SIDE_UNIT, priors_of_map
 from train.data.mosaic import Sample
 from train.networks.blocks import as_rows
 
@@ -24,11 +24,9 @@ NOT_COUNTED = -1
 
 def prior_boxes(output: OutputSpec, map_sides: Sequence[int]) -> Boxes:
     """Every prior, in the order of the network's rows: by map, shape, row and column."""
-    boxes = []
-    for side, stride, shapes in zip(map_sides, output.strides, output.anchors):
-        centres = (np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) * stride
-        boxes += [np.hstack((centres - half, centres + half)) for half in np.divide(shapes, 2)]
-    return np.concatenate(boxes).astype(np.float32)
+    maps = zip(map_sides, output.strides, output.anchors)
+    priors = np.concatenate([priors_of_map(n, n, stride, tuple(a)) for n, stride, a in maps])
+    return np.hstack((priors[:, :2] - priors[:, 2:4] / 2, priors[:, :2] + priors[:, 2:4] / 2))
 
 
 class Matcher:

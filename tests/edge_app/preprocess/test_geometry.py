@@ -17,6 +17,11 @@ sources = st.builds(Size, st.integers(1, 8000), st.integers(1, 8000))
 targets = st.builds(Size, *[st.integers(1, 30).map(lambda n: 32 * n)] * 2)
 
 
+def to_target(placement, xyxy):
+    crop, paste = placement.crop, placement.paste
+    return (xyxy - crop[:2] * 2) * np.divide(paste[2:] * 2, crop[2:] * 2) + paste[:2] * 2
+
+
 @given(sources, targets)
 def test_letterbox_is_on_the_dvpp_grid_and_as_large_as_fits(source, target):
     left, top, width, height = letterbox(source, target).paste
@@ -33,7 +38,7 @@ def test_letterbox_is_on_the_dvpp_grid_and_as_large_as_fits(source, target):
 def test_boxes_map_back_exactly(source, target, shares):
     placement = letterbox(source, target)
     box = np.multiply([shares], source * 2).astype(np.float32)
-    np.testing.assert_allclose(placement.to_source(placement.to_target(box)), box, atol=0.02)
+    np.testing.assert_allclose(placement.to_source(to_target(placement, box)), box, atol=0.02)
 
 
 @given(st.builds(Size, st.integers(40, 1500), st.integers(40, 1500)))
@@ -45,7 +50,7 @@ def test_pixels_land_where_the_geometry_says(source):
     canvas = place(picture, placement)
     rows, columns = np.nonzero(canvas[..., 0] > 127)
     found = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
-    np.testing.assert_allclose(found, placement.to_target(box), atol=1)
+    np.testing.assert_allclose(found, to_target(placement, box), atol=1)
     canvas[placement.paste.slices] = PAD_GREY
     assert (canvas == PAD_GREY).all()
 

@@ -33,7 +33,7 @@ def test_only_the_newest_frame_waits_and_a_hung_reader_is_replaced(monkeypatch):
         assert (feed.take().index, feed.take()) == (9, None)
         wait_for(feed.lost)
         monkeypatch.setattr(feed_module, "STUCK_SECONDS", 0.05)
-        feed.lost()
+        feed.replace_stuck_reader()
         wait_for(lambda: feed.count == 20)
         source.release.set()
 

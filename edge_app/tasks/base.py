@@ -1,0 +1,25 @@
+"""What every task is made from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from edge_app.images import Content
+from edge_app.preprocess import cpu
+from edge_app.runtime.base import Runtime
+from edge_app.spec import ModelSpec
+
+
+@dataclass
+class Task(ABC):
+    """Turns a picture of any size into a typed finding. Several threads may call it at once."""
+
+    spec: ModelSpec
+    runtime: Runtime
+    min_score: float = 0
+    place: cpu.Place = cpu.place
+
+    @abstractmethod
+    def __call__(self, content: Content) -> Any: ...

@@ -1,0 +1,128 @@
+"""The camera loop's rate, its own costs and its start."""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import cv2
+import numpy as np
+import psutil
+
+from edge_app.runtime.lite_process import LiteProcess
+from edge_app.sources.video import VideoFile
+from scripts.benchmark.peer import running_peer
+from scripts.benchmark.timing import app_rate, in_lite, in_turns, untrained
+
+BASELINE_FRAMES = 60
+WARM_UP_CALLS = 30
+
+
+def loop(options: argparse.Namespace, scratch: Path) -> None:
+    """The baseline is the vendor example's loop: YOLOv5s at 640x640 on all cores, one frame at a
+    time, with float preprocessing. Its box decoding and NMS are left out, in its favour."""
+    from train.networks.yolov5 import YoloV5
+
+    video = options.video
+    network = YoloV5(
+        2,
+        channels=(32, 64, 128, 256, 512),
+        neck_channels=(128, 256, 512),
+        depth=1,
+        activation="silu",
+    )
+    keys = {
+        "task": "detect",
+        "labels": ["a", "b"],
+        "input": {"shapes": [(640, 640)], "dtype": "float32"},
+        "output": {"form": "mindyolo"},
+    }
+    bundle = untrained(network, np.zeros((1, 640, 640, 3), np.float32), scratch / "baseline", keys)
+
+    def baseline() -> float:
+        capture, started = cv2.VideoCapture(str(video)), time.perf_counter()
+        for _ in range(BASELINE_FRAMES):
+            picture = cv2.cvtColor(cv2.resize(capture.read()[1], (640, 640)), cv2.COLOR_BGR2RGB)
+            runtime.infer((picture.astype(np.float32) / 255)[None])
+        return BASELINE_FRAMES / (time.perf_counter() - started)
+
+    with (
+        closing(in_lite(bundle, psutil.cpu_count() or 1)) as runtime,
+        running_peer(video, scratch, options.peer_python) as peer,
+    ):
+        timers = {
+            "AIpro Watch": lambda: app_rate(video, every_frame=True),
+            "YOLO26n": peer,
+            "baseline": baseline,
+        }
+        ours, peers, baselines = in_turns(timers, "frames/s")
+    print(f"  ratios: {ours / peers:.2f} to YOLO26n, {ours / baselines:.1f} to the baseline")
+
+
+def overhead(options: argparse.Namespace, scratch: Path) -> None:
+    """The CPU time of the app and its workers, less that inside Lite, on frames decoded before."""
+    frames = list(VideoFile(options.video).frames())
+
+    def outside_the_model() -> float:
+        calls: list[tuple[int, float, float, float]] = []
+        call = LiteProcess.call
+
+        def noting(worker: LiteProcess, method: str, *arrays: Any, **keys: Any) -> Any:
+            clocks, outputs = call(worker, method, *arrays, **keys)
+            if method == "predict":
+                calls.append((worker.pid, time.process_time(), *clocks))
+            return clocks, outputs
+
+        with (
+            mock.patch.object(LiteProcess, "call", noting),
+            mock.patch.object(VideoFile, "frames", lambda _: (frame for frame in frames)),
+        ):
+            app_rate(options.video, every_frame=True)
+        steady = calls[WARM_UP_CALLS:]
+        workers = ([row for row in steady if row[0] == pid] for pid in {row[0] for row in steady})
+        between_runs = [b[2] - a[3] for rows in workers for a, b in zip(rows, rows[1:])]
+        in_the_app = (steady[-1][1] - steady[0][1]) / (len(steady) - 1)
+        return (in_the_app + statistics.mean(between_runs)) * 1000
+
+    in_turns({"outside decoding and the model": outside_the_model}, "ms a frame")
+
+
+def start(options: argparse.Namespace, scratch: Path) -> None:
+    """From the command to its first result with a warm cache, and the peak of summed PSS."""
+    command = [
+        sys.executable,
+        "-m",
+        "edge_app",
+        "--camera",
+        str(options.video),
+        "--runtime",
+        "lite-cpu",
+        "--no-show",
+        "--results",
+        "-",
+    ]
+    peaks = []
+
+    def first_result() -> float:
+        started = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as app:
+            assert app.stdout
+            app.stdout.readline()
+            seconds = time.perf_counter() - started
+            for _ in range(100):
+                app.stdout.readline()
+            family = [psutil.Process(app.pid), *psutil.Process(app.pid).children()]
+            peaks.append(sum(process.memory_full_info().pss for process in family))
+            app.stdout.read()
+        return seconds
+
+    first_result()
+    in_turns({"first result": first_result}, "s")
+    print(f"  app and workers: {max(peaks) / 1e6:.0f} MB of PSS")
