@@ -12,7 +12,7 @@ from edge_app.files import read_text
 from edge_app.labels.records import Entry, Report
 from edge_app.preprocess.geometry import Size
 
-AREAS = ("rectangle", "polygon", "circle", "mask", "rotation", "oriented_rectangle")
+WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
 def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:
@@ -33,8 +33,8 @@ def _entry(path: Path, document: dict[str, Any], report: Report) -> Entry:
     size = Size(*(int(document.get(side) or 0) for side in ("imageWidth", "imageHeight")))
     entry = Entry(path, [path.name, str(document.get("imagePath") or "")], size)
     for shape in document["shapes"]:
-        kind = shape.get("shape_type") or "polygon"
-        if kind not in AREAS:
+        kind = str(shape.get("shape_type")).strip().lower()
+        if kind in WITHOUT_AREA:
             report.note("Left out points and lines, which have no area", path)
             continue
         points = [(float(x), float(y)) for x, y in shape["points"]]
@@ -43,5 +43,5 @@ def _entry(path: Path, document: dict[str, Any], report: Report) -> Entry:
             points = [(x - radius, y - radius), (x + radius, y + radius)]
         across, down = zip(*points)
         box = min(across), min(down), max(across), max(down)
-        entry.add(shape["label"], box, ignored=bool(shape.get("difficult")))
+        entry.add(str(shape.get("label") or ""), box, ignored=bool(shape.get("difficult")))
     return entry

@@ -67,6 +67,8 @@ class Entry:
     ) -> None:
         if not name.strip() or not np.isfinite(box).all():
             raise ValueError("a box has no class name or no position")
+        if re.search(r"[\x00-\x1f]", name.strip()):
+            raise ValueError(f"the class name {name!r} holds a control character")
         self.names.append(name.strip())
         self.xyxy.append(box)
         self.ignored.append(ignored)

@@ -12,7 +12,7 @@ from edge_app.labels.records import Entry, Report, split_named_in
 
 INVALID_COLUMN = 7
 """A row is x, y, width, height, blur, expression, illumination, invalid, occlusion and pose."""
-_OPENING = re.compile(rb".{0,3}\s*.+\.(jpe?g|png)\s*\n\s*\d+\s*(\n|$)", re.IGNORECASE)
+_OPENING = re.compile(rb".{0,3}\s*[^\r\n]+\.(jpe?g|png)\s*[\r\n]\s*\d+\s*([\r\n]|$)", re.IGNORECASE)
 
 
 def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:

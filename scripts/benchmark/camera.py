@@ -16,6 +16,7 @@ import cv2
 import numpy as np
 import psutil
 
+from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite_process import LiteProcess
 from edge_app.sources.video import VideoFile
 from scripts.benchmark.peer import running_peer
@@ -71,7 +72,7 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
     frames = list(VideoFile(options.video).frames())
 
     def outside_the_model() -> float:
-        calls: list[tuple[int, float, float, float]] = []
+        calls: list[tuple[float, ...]] = []
         call = LiteProcess.call
 
         def noting(worker: LiteProcess, method: str, *arrays: Any, **keys: Any) -> Any:
@@ -91,7 +92,12 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
         in_the_app = (steady[-1][1] - steady[0][1]) / (len(steady) - 1)
         return (in_the_app + statistics.mean(between_runs)) * 1000
 
-    in_turns({"outside decoding and the model": outside_the_model}, "ms a frame")
+    def with_one_worker() -> float:
+        """The board has one too. It leaves the app a core whose caches the model does not empty."""
+        with mock.patch("edge_app.app.open_runtime", lambda *a, **_: open_runtime(*a, max_lanes=1)):
+            return outside_the_model()
+
+    in_turns({"by default": outside_the_model, "with one worker": with_one_worker}, "ms a frame")
 
 
 def start(options: argparse.Namespace, scratch: Path) -> None:

@@ -7,6 +7,7 @@ import math
 from dataclasses import fields
 from pathlib import Path
 
+import cv2
 import mindspore as ms
 import numpy as np
 import pytest
@@ -20,7 +21,9 @@ from edge_app.preprocess.geometry import Size
 from edge_app.schema import parse
 from edge_app.spec import InputSpec, ModelSpec
 from edge_app.tasks.decode import decode_yolov5
+from tests.support import pictures
 from tests.support.datasets import squares
+from train.data.false_alarms import find_false_alarms
 from train.data.mosaic import Augmentation, MosaicSampler, Sample
 from train.data.pictures import PictureStore, hold_out
 from train.losses.ciou import ciou
@@ -145,11 +148,13 @@ def test_anchors_find_the_clusters():
     assert fit_anchors(sides, 3).tolist() == [[10, 12], [30, 20], [90, 70]]
 
 
-def sampler_of(images, **changes):
+def sampler_of(images, alarms=(), **changes):
     keys = {key.name: 0 for key in fields(Augmentation)} | {"crop_size": 256, "mosaic": 1}
     keys |= {"min_tile_side": 64, "scale_jitter": 0.5, "flip": True, "quarter_turns": True}
     model_input = InputSpec(shapes=[(192, 128)])
-    return MosaicSampler(images, PictureStore(80, 1), model_input, Augmentation(**keys | changes))
+    return MosaicSampler(
+        images, PictureStore(80, 1), model_input, Augmentation(**keys | changes), alarms
+    )
 
 
 def test_mixup_blends_two_mosaics_and_keeps_the_objects_of_both():
@@ -158,6 +163,17 @@ def test_mixup_blends_two_mosaics_and_keeps_the_objects_of_both():
     assert 0 < len(plain.xyxy) < len(mixed.xyxy)
     np.testing.assert_array_equal(mixed.xyxy[: len(plain.xyxy)], plain.xyxy)
     assert 150 < np.median(mixed.picture[plain.picture > 220]) < 200
+
+
+def test_tiles_are_aimed_at_a_models_false_alarms():
+    Path("data").mkdir()
+    cv2.imwrite("data/a.png", pictures.bare())
+    Path("data/a.txt").write_text("0 0.28 0.42 0.16 0.3")  # Only the left face has a label.
+    images = read_labelled(Path("data")).images
+    ((number, box),) = alarms = find_false_alarms("mask", images)
+    assert (number, box[0] > 480) == (0, True)
+    sampler = sampler_of(images, alarms, false_alarm_share=1, crop_size=64, scale_jitter=0)
+    assert not any(len(sampler.sample(np.random.default_rng(n)).xyxy) for n in range(9))
 
 
 def test_mosaic_boxes_sit_on_their_objects():

@@ -71,6 +71,7 @@ class Augmentation:
     colour_jitter: float
     degrade: float
     background_share: float
+    false_alarm_share: float
 
 
 class MosaicSampler:
@@ -80,8 +81,10 @@ class MosaicSampler:
         store: PictureStore,
         model_input: InputSpec,
         settings: Augmentation,
+        false_alarms: Sequence[tuple[int, Boxes]] = (),
     ) -> None:
         self._images = images
+        self._false_alarms = false_alarms
         self._store = store
         self._settings = settings
         self._scales = np.array([model_input.scale_for(image.size) for image in images])
@@ -123,15 +126,21 @@ class MosaicSampler:
         return number, self._images[number].xyxy[rows[random.integers(len(rows))]]
 
     def _aim_plainly(self, random: np.random.Generator) -> Aim:
-        """Most of any one picture, so that objects are as rare and as large as they really are."""
+        """Any part of any picture, so that objects are as rare and as large as they really are."""
         number = int(random.integers(len(self._images)))
         size = self._images[number].size
-        jitter = (1 + self._settings.scale_jitter) ** random.uniform(-1, 0.3)
-        return Aim(number, self._scales[number] * jitter, random.uniform(0.35, 0.65, 2) * size)
+        scale = self._scales[number] * (1 + self._settings.scale_jitter) ** random.uniform(-1, 0.3)
+        spread = np.maximum(0.5 - self._settings.crop_size / scale / 2 / np.array(size), 0.15)
+        return Aim(number, scale, random.uniform(0.5 - spread, 0.5 + spread) * size)
 
     def _aim(self, tile: Size, random: np.random.Generator) -> Aim:
-        """An object that suits the tile's size, or now and then some background."""
+        """An object that suits the tile's size, or else a false alarm or some background."""
         jitter = (1 + self._settings.scale_jitter) ** random.uniform(-1, 1)
+        if self._false_alarms and random.random() < self._settings.false_alarm_share:
+            number, alarm = self._false_alarms[random.integers(len(self._false_alarms))]
+            scale = self._scales[number] * jitter
+            shift = np.divide(tile, scale) * random.uniform(-0.15, 0.15, 2)
+            return Aim(number, scale, (alarm[:2] + alarm[2:]) / 2 + shift)
         is_large = min(tile) >= LARGE_TILE_SIDE
         number, box = self._draw(random)
         if box is None or random.random() < self._settings.background_share / (

@@ -20,6 +20,7 @@ from edge_app.scoring import EVAL_MIN_SCORE, score_detections
 from edge_app.spec import InputShapes, InputSpec, ModelSpec
 from edge_app.tasks.detect import Detector
 from train.checkpoint import Checkpoint, Weights
+from train.data.false_alarms import find_false_alarms
 from train.data.mosaic import Augmentation, MosaicSampler, Sample
 from train.data.pictures import PictureStore, split_for_training
 from train.recipe import Recipe
@@ -50,7 +51,7 @@ class DetectionRecipe(Recipe):
     min_tile_side: int = Field(64, ge=32, description="No tile of a mosaic is narrower.")
     mixup: Fraction = Field(0, description="The share of mosaics that are blended with another.")
     plain_views: Fraction = Field(
-        0, description="The share of samples that show one picture nearly whole."
+        0, description="The share of samples that are one crop, not aimed at an object."
     )
     scale_jitter: NonNegativeFloat = Field(
         0.5, description="Scale varies by up to 1 + this, either way."
@@ -63,6 +64,10 @@ class DetectionRecipe(Recipe):
     background_share: Fraction = Field(
         0.12, description="The share of tiles not aimed at an object."
     )
+    false_alarms_of: Optional[str] = Field(
+        None, description="A bundle whose false alarms on the training pictures are to be taught."
+    )
+    false_alarm_share: Fraction = Field(0.35, description="The share of tiles aimed at those.")
 
     @property
     def shapes(self) -> list[Size]:
@@ -99,7 +104,9 @@ class DetectionSystem(System[D]):
         settings = Augmentation(
             **{key.name: getattr(recipe, key.name) for key in fields(Augmentation)}
         )
-        self._sampler = MosaicSampler(self.training, store, self.input, settings)
+        source = recipe.false_alarms_of
+        false_alarms = find_false_alarms(source, self.training) if source else []
+        self._sampler = MosaicSampler(self.training, store, self.input, settings, false_alarms)
 
     @abstractmethod
     def output_keys(self) -> dict[str, Any]:
