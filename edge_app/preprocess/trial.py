@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 # The two chips pad a decoded row of 800 differently, so a wrong stride cannot pass unseen.
 CHECKED_SIZES = (Size(800, 600), Size(1280, 720))
-TARGET = Size(640, 384)
+TARGET = Size(576, 320)
 MAX_MEAN_ERROR = 4.0
 """In grey levels. Halved chroma costs about 1, and the wrong colour range about 8."""
 TIMED_RUNS = 7

@@ -12,7 +12,7 @@ from edge_app.preprocess.geometry import Placement, box_sides
 from edge_app.preprocess.tensor import prepare, prepare_tiles
 from edge_app.tasks.base import Task
 from edge_app.tasks.decode import DECODERS
-from edge_app.tasks.detections import Detections, joined, suppress
+from edge_app.tasks.detections import Detections, joined, suppress, vote_on_boxes
 
 SEAM_SHARE = 0.4
 """An object this far into an overlap is the next tile's, which sees all of it. Being under a half
@@ -34,7 +34,10 @@ class Detector(Task):
     def _look(self, batch: NDArray[Any], placement: Placement) -> Detections:
         decode = DECODERS[self.spec.output.form]
         tensors = self.runtime.infer(batch)
-        found = self._suppress(decode(tensors, self.spec, self.min_score, placement.target))
+        candidates = decode(tensors, self.spec, self.min_score, placement.target)
+        found = self._suppress(candidates)
+        if self.spec.output.anchors:  # Others' models keep the boxes that their authors get.
+            found = vote_on_boxes(found, candidates)
         xyxy = placement.to_source(found.xyxy)
         return Detections(xyxy, found.class_scores)[box_sides(xyxy).min(axis=1) > 0]
 

@@ -1,4 +1,4 @@
-"""A detector's findings, and non-maximum suppression."""
+"""A detector's findings, non-maximum suppression, and box voting."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.preprocess.geometry import Boxes, box_sides
+from edge_app.preprocess.geometry import Boxes, box_iou, box_sides
 
 MAX_CANDIDATES = 6000
 MAX_DETECTIONS = 500
+MAX_VOTERS = 1000
+VOTER_IOU = 0.5
 
 
 @dataclass(frozen=True)
@@ -73,3 +75,19 @@ def suppress(found: Detections, max_iou: float, *, by_class: bool = False) -> De
         xywh[:, 0] += found.class_id * (float(np.ptp(found.xyxy)) + 1)
     kept = cv2.dnn.NMSBoxes(xywh, found.score.tolist(), 0, max_iou, top_k=MAX_CANDIDATES)
     return found[np.asarray(kept, np.intp)[:MAX_DETECTIONS]]
+
+
+def vote_on_boxes(kept: Detections, candidates: Detections) -> Detections:
+    """Move each box to the mean of the candidates that overlap it, weighted by score squared.
+
+    That mean fits better than the best single box does, and jitters less from frame to frame.
+    """
+    if len(candidates) == len(kept):
+        return kept
+    if len(candidates) > MAX_VOTERS:
+        candidates = candidates[np.argpartition(-candidates.score, MAX_VOTERS)[:MAX_VOTERS]]
+    weights = (box_iou(kept.xyxy, candidates.xyxy) > VOTER_IOU) * candidates.score**2
+    own_weight = 1e-12  # A box with no voters stays where it is.
+    total = weights.sum(axis=1, keepdims=True) + own_weight
+    xyxy = (weights @ candidates.xyxy + own_weight * kept.xyxy) / total
+    return Detections(xyxy, kept.class_scores)

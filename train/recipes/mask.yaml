@@ -4,6 +4,7 @@ yolov5_version: yolov5n
 channels: [16, 32, 64, 96, 160]
 neck_channels: [64, 96, 128]
 activation: relu
+input_shapes: [[640, 384], [576, 448], [512, 512], [448, 576], [384, 640]]
 
 optimizer: muon
 lr: 0.006

@@ -26,10 +26,13 @@ from train.data.pictures import PictureStore, split_for_training
 from train.recipe import Recipe
 from train.systems.base import Batch, System, carry_classes_over
 
+DEFAULT_SHAPES = ((576, 320), (576, 384), (576, 448), (512, 512), (448, 576), (384, 576))
+"""For 16:9, 3:2, 4:3, square and upright pictures, all at about one scale."""
+
 
 class DetectionRecipe(Recipe):
     input_shapes: InputShapes = Field(
-        [Size(640, 384), Size(576, 448), Size(512, 512), Size(448, 576), Size(384, 640)],
+        [Size(*shape) for shape in DEFAULT_SHAPES],
         description="The widths and heights that the bundle offers.",
     )
     eval_shape: Optional[PositiveInt] = Field(

@@ -16,7 +16,7 @@ from edge_app.errors import ModelError
 from edge_app.runtime.choose import open_runtime
 from tests.support.app import STAND_INS
 
-BATCH = np.full((1, 384, 640, 3), 99, np.uint8)
+BATCH = np.full((1, 320, 576, 3), 99, np.uint8)
 
 
 @pytest.fixture(autouse=True)

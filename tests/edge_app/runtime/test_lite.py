@@ -17,7 +17,7 @@ from edge_app.runtime.lite_install import install_lite
 from edge_app.runtime.target import Target
 from tests.support import pictures
 
-BATCH = np.ascontiguousarray(pictures.bare()[None, :384, :640])
+BATCH = np.ascontiguousarray(pictures.bare()[None, :320, :576])
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from edge_app.runtime.base import Runtime
 from edge_app.spec import ModelSpec
 from edge_app.tasks.decode import decode_yolov5
 from edge_app.tasks.detect import Detector
-from edge_app.tasks.detections import MAX_DETECTIONS, Detections, suppress
+from edge_app.tasks.detections import MAX_DETECTIONS, Detections, suppress, vote_on_boxes
 
 SPEC = ModelSpec(
     task="detect",
@@ -47,6 +47,16 @@ def test_nms_is_bounded_and_keeps_the_best():
     kept = suppress(found, 0.5)
     assert len(kept) == MAX_DETECTIONS
     assert kept.score[0] == found.score.max()
+
+
+def test_voting_moves_a_box_towards_its_neighbours_and_no_others():
+    xyxy = np.array([[0, 0, 50, 50], [5, 0, 55, 50], [40, 0, 90, 50]], np.float32)
+    candidates = Detections(xyxy, np.array([[0.8], [0.4], [0.7]], np.float32))
+    found = vote_on_boxes(suppress(candidates, 0.45), candidates)
+    np.testing.assert_allclose(found.xyxy, [[1, 0, 51, 50], xyxy[2]], atol=1e-4)
+    many = scattered(0, 5000, spread=2000)
+    kept = suppress(many, 0.45)
+    assert (box_iou(vote_on_boxes(kept, many).xyxy, kept.xyxy).diagonal() > 0.4).all()
 
 
 def test_one_cell_decodes_to_the_box_worked_out_by_hand():
