@@ -27,6 +27,8 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 SNAPSHOT_WIDTH = 640
 PIXELATED_BLOCKS = 6
 TINT_SHARE = 0.45
+LIGHT_GREEN_LEVEL = 200
+"""A colour with more green than this is too light for white text."""
 MIN_LABELLED_BOX = 24
 """Narrower boxes, in pixels, get no caption: in a crowd the text would hide the faces."""
 
@@ -223,7 +225,7 @@ def _tag(
         (left + margin, top + margin + height),
         FONT,
         scale,
-        WHITE,
+        DARK if colour[1] > LIGHT_GREEN_LEVEL else WHITE,
         thickness,
         cv2.LINE_AA,
     )

@@ -27,7 +27,7 @@ def alert_spans(lines):
 def test_mask(data, lite):
     found = figures(data / "masks" / "val", "--min-score", 0.001)
     assert found["pictures"] == 600
-    assert found["ap50"] >= 0.82
+    assert found["ap50"] >= 0.87
 
 
 def test_scene(data, lite):

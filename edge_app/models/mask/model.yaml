@@ -4,11 +4,12 @@ labels: [face, mask]
 file: model.onnx
 input:
   shapes:
-  - [640, 384]
+  - [576, 320]
+  - [576, 384]
   - [576, 448]
   - [512, 512]
   - [448, 576]
-  - [384, 640]
+  - [384, 576]
 output:
   form: yolov5
   strides: [8, 16, 32]
@@ -27,14 +28,14 @@ min_side: 12.0
 alert:
   name: no-mask
   labels: [face]
-accuracy: {ap50: 0.8355, ap: 0.4566, precision: 0.8597, recall: 0.8071, f1: 0.8325}
+accuracy: {ap50: 0.8771, ap: 0.4929, precision: 0.8919, recall: 0.82, f1: 0.8545}
 credits: ['Face Mask Detection, by andrewmvd (CC0)', 'AIZOO FaceMaskDataset, cut from WIDER FACE (CC BY-NC-ND
     4.0) and MAFA', 'face-mask-dataset-ilc-2021, by jolignier (terms not stated)', 'face-mask-detector,
     by Aditya Purohit (MIT repository; photos from the web)']
 architecture:
   system: yolov5
+  activation: relu
   yolov5_version: yolov5n
   channels: [16, 32, 64, 96, 160]
   neck_channels: [64, 96, 128]
-  activation: relu
-sha256: 66bef66e7e598a9a98798e6e81dac06d2048c2e7bf90110b0ab364ffbf85b49d
+sha256: f84f1ec6a11a342315a7dcdde1ea2294b2603191ca3d5cb3e0f95a5daa6028bd
