@@ -11,7 +11,8 @@ import tempfile
 import threading
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
+from http.client import HTTPException
 from pathlib import Path
 
 import cv2
@@ -69,7 +70,7 @@ def crowd(video):
 
 
 def labelled_folder(video, count):
-    folder = Path(str(count))
+    folder = Path(f"pictures{count}")
     if not folder.exists():
         folder.mkdir()
         data = jpeg(cv2.resize(cv2.VideoCapture(str(video)).read()[1], (640, 360)))
@@ -103,11 +104,15 @@ def cameras(video):
 
 def viewers(video, seconds=5):
     def watch(url):
-        with suppress(OSError), urllib.request.urlopen(url + "api/cameras/0/video.mjpg") as stream:
+        with (
+            suppress(OSError, HTTPException),
+            urllib.request.urlopen(url + "api/cameras/0/video.mjpg") as stream,
+        ):
             while stream.read(1 << 16):
                 pass
 
-    with RunningApp("--camera", "demo", "--every-frame", "--web", 0) as app:
+    rates = {}
+    with redirect_stdout(None), RunningApp("--camera", "demo", "--every-frame", "--web", 0) as app:
         wait_for(lambda: app.states() == ["watching"])
         for count, more in ((0, 0), (1, 1), (5, 4)):
             for _ in range(more):
@@ -115,8 +120,9 @@ def viewers(video, seconds=5):
             time.sleep(1)
             before = counter(app, "frames_analysed")
             time.sleep(seconds)
-            rate = (counter(app, "frames_analysed") - before) / seconds
-            print(f"{count} viewers: {rate:.0f} frames/s")
+            rates[count] = (counter(app, "frames_analysed") - before) / seconds
+    for count, rate in rates.items():
+        print(f"{count} viewers: {rate:.0f} frames/s")
 
 
 def export(video):
