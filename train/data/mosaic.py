@@ -137,7 +137,7 @@ class MosaicSampler:
         """An object that suits the tile's size, or else a false alarm or some background."""
         jitter = (1 + self._settings.scale_jitter) ** random.uniform(-1, 1)
         if self._false_alarms and random.random() < self._settings.false_alarm_share:
-            number, alarm = self._false_alarms[random.integers(len(self._false_alarms))]
+            number, alarm = self._false_alarms[int(random.integers(len(self._false_alarms)))]
             scale = self._scales[number] * jitter
             shift = np.divide(tile, scale) * random.uniform(-0.15, 0.15, 2)
             return Aim(number, scale, (alarm[:2] + alarm[2:]) / 2 + shift)
