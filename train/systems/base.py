@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -93,7 +94,7 @@ def carry_classes_over(
     ]
     new_rows, old_rows = np.array(pairs, int).reshape(-1, 2).T
     weights = dict(start.weights)
-    for name in (name for name in fresh if name.startswith("head")):
+    for name in (name for name in fresh if re.match(r"head[s\d]?\.", name)):
         groups = len(fresh[name]) // (leading_rows + len(labels))
         new, old = (w.reshape(groups, len(w) // groups, -1) for w in (fresh[name], weights[name]))
         new[:, new_rows] = old[:, old_rows]
