@@ -6,24 +6,23 @@ The helper's side of the protocol is `serve` in runtime/lite_worker.py.
 from __future__ import annotations
 
 import fcntl
-import json
 import mmap
 import os
+import pickle
 import select
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
 
 from edge_app.errors import WatchError
-from edge_app.runtime.lite_worker import SHARED_BYTES, get_arrays, put_arrays
+from edge_app.runtime.lite_worker import PICKLE_PROTOCOL, SHARED_BYTES, get_arrays, put_arrays
 
 LOG_TAIL_BYTES = 1 << 16
 
@@ -42,33 +41,30 @@ class Child:
     def __init__(
         self, command: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> None:
-        self._log = open(_anonymous_file(), "a+b", buffering=0)  # noqa: SIM115
-        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
-        self._link, far_end = socket.socketpair()
-        self._answers = select.poll()
-        self._answers.register(self._link, select.POLLIN)
-        memory_fd = _anonymous_file()
-        lifeline, self._lifeline = os.pipe()
-        try:
-            os.ftruncate(memory_fd, SHARED_BYTES)  # Pages that are never touched cost nothing.
-            self._memory = mmap.mmap(memory_fd, SHARED_BYTES)
+        with ExitStack() as ours, ExitStack() as theirs:
+            self._log = ours.enter_context(open(_anonymous_file(), "a+b", buffering=0))
+            fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
+            # Pipes wake the other side less often than a socket does.
+            requests, self._requests = _pipe(theirs, ours)
+            self._replies, replies = _pipe(ours, theirs)
+            lifeline, _ = _pipe(theirs, ours)
+            memory = theirs.enter_context(open(_anonymous_file(), "r+b", buffering=0))
+            memory.truncate(SHARED_BYTES)  # Pages that are never touched cost nothing.
+            self._memory = mmap.mmap(memory.fileno(), SHARED_BYTES)
+            passed = [file.fileno() for file in (requests, replies, memory)]
             self._process = subprocess.Popen(
-                [*command, str(far_end.fileno()), str(memory_fd)],
+                [*command, *map(str, passed)],
                 stdin=lifeline,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=(far_end.fileno(), memory_fd),
+                pass_fds=passed,
                 env={**os.environ, **(environment or {})},
                 start_new_session=True,  # Ctrl-C is for the app, which stops things in order.
             )
-            _kill_on_hang_up(lifeline, self._process.pid)
-        except OSError:
-            os.close(self._lifeline)
-            raise
-        finally:
-            far_end.close()
-            os.close(memory_fd)
-            os.close(lifeline)
+            _kill_on_hang_up(lifeline.fileno(), self._process.pid)
+            self._files = ours.pop_all()
+        self._answers = select.poll()
+        self._answers.register(self._replies, select.POLLIN)
 
     @property
     def pid(self) -> int:
@@ -84,24 +80,19 @@ class Child:
         """Run one of the helper's methods, and give its value and copies of its arrays."""
         if self._log.closed:
             raise ChildError("was closed", "")
-        request = {"method": method, "options": options, "arrays": put_arrays(self._memory, arrays)}
-        line = b""
+        request = method, options, put_arrays(self._memory, arrays)
         try:
-            self._link.sendall(json.dumps(request).encode() + b"\n")
-            while not line.endswith(b"\n"):
-                if not self._answers.poll(timeout_seconds * 1000):
-                    self.kill()
-                    raise ChildError(f"gave no answer for {timeout_seconds:.0f} s", self._tail())
-                if not (piece := self._link.recv(4096)):
-                    raise EOFError
-                line += piece
-        except (OSError, EOFError):
+            pickle.dump(request, self._requests, PICKLE_PROTOCOL)
+            if not self._answers.poll(timeout_seconds * 1000):
+                self.kill()
+                raise ChildError(f"gave no answer for {timeout_seconds:.0f} s", self._tail())
+            refusal, value, layout = pickle.load(self._replies)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             raise ChildError(self._how_it_ended(), self._tail()) from None
-        reply = json.loads(line.decode())
-        if "error" in reply:
-            raise ChildError(reply["error"], self._tail())
+        if refusal:
+            raise ChildError(refusal, self._tail())
         self._log.truncate(0)
-        return reply["value"], [array.copy() for array in get_arrays(self._memory, reply["arrays"])]
+        return value, [array.copy() for array in get_arrays(self._memory, layout)]
 
     def kill(self) -> None:
         """End the helper and what it started. That ends a call that another thread waits on."""
@@ -114,11 +105,9 @@ class Child:
         if self._log.closed:
             return
         self.kill()
-        self._link.close()
-        self._log.close()
+        self._files.close()
         with suppress(BufferError):  # Another thread is still copying; it is freed afterwards.
             self._memory.close()
-        os.close(self._lifeline)
 
     def _how_it_ended(self) -> str:
         try:
@@ -144,6 +133,14 @@ def python_module(name: str) -> Child:
     """A helper that runs one of this package's modules, under this interpreter."""
     paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
     return Child([sys.executable, "-m", name], {"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+
+
+def _pipe(readers: ExitStack, writers: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    """Its two ends, each of which closes with its own stack."""
+    read_fd, write_fd = os.pipe()
+    return readers.enter_context(open(read_fd, "rb")), writers.enter_context(
+        open(write_fd, "wb", 0)
+    )
 
 
 def _anonymous_file() -> int:

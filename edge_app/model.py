@@ -38,23 +38,21 @@ class Model:
         # One thread more than the runtime can serve, to preprocess while the others infer.
         self._capacity = runtime.lanes + 1
         self._pool = ThreadPoolExecutor(self._capacity, name)
-        self._running: list[Future[Any]] = []
+        self._running: set[Future[Any]] = set()
 
     @property
     def has_room(self) -> bool:
-        return len(self._unfinished()) < self._capacity
+        return len(self._running) < self._capacity
 
     def submit(self, frame: Frame, on_done: Callable[[], None]) -> Future[Any]:
         job = self._pool.submit(self._task, frame.content)
+        self._running.add(job)
+        job.add_done_callback(self._running.discard)
         job.add_done_callback(lambda _: on_done())
-        self._running = [*self._unfinished(), job]
         return job
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self.runtime.close()
         # An interrupted conversion clears its drafts away.
-        wait(self._unfinished(), timeout=2)
-
-    def _unfinished(self) -> list[Future[Any]]:
-        return [job for job in self._running if not job.done()]
+        wait(self._running.copy(), timeout=2)

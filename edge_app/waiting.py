@@ -6,8 +6,9 @@ the clock back a day makes it a day longer. Boards have Python 3.9, and no batte
 
 from __future__ import annotations
 
+import io
+import os
 import select
-import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,16 +28,17 @@ class Doorbell:
     """Wakes one waiter at once. Any thread, and a signal handler, may ring it."""
 
     def __init__(self) -> None:
-        self._bell, self._button = socket.socketpair()
-        self._button.setblocking(False)
+        bell, button = os.pipe()
+        os.set_blocking(button, False)  # A full pipe is ringing already.
+        self._bell, self._button = io.FileIO(bell, "r"), io.FileIO(button, "w")
 
     def ring(self) -> None:
-        with suppress(OSError):  # It is full, and so already ringing, or it is closed.
-            self._button.send(b"!")
+        with suppress(OSError, ValueError):  # It has been closed.
+            self._button.write(b"!")
 
     def wait(self, seconds: float) -> None:
         if select.select([self._bell], [], [], seconds)[0]:
-            self._bell.recv(4096)
+            self._bell.read(4096)
 
     def close(self) -> None:
         self._button.close()

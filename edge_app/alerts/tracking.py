@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge_app.alerts.subjects import KEEP_FACTOR, Subject, Vote
-from edge_app.preprocess.geometry import Boxes, box_iou, box_sides
+from edge_app.preprocess.geometry import box_iou
 from edge_app.tasks.detections import Detections
 
 VOTE_SECONDS = 0.4
@@ -21,6 +21,7 @@ MAJORITY = 0.65
 """The share of a track's evidence that a label needs. Below it the track is unknown."""
 MIN_OVERLAP = 0.15
 """The IoU that links two boxes once both are doubled in size, which allows for a brisk walk."""
+_DOUBLING = np.kron([[1.5, -0.5], [-0.5, 1.5]], np.eye(2)).astype(np.float32)
 
 
 @dataclass
@@ -78,14 +79,19 @@ class Tracker:
         if not self.tracks or not len(found):
             return owners
         known = np.array([track.box for track in self.tracks], np.float32)
-        overlap = box_iou(_doubled(found.xyxy), _doubled(known))
-        overlap[found.score < self._min_score * KEEP_FACTOR] = 0
-        rows, columns = np.nonzero(overlap >= MIN_OVERLAP)
+        overlap = box_iou(found.xyxy @ _DOUBLING, known @ _DOUBLING)
+        rows, columns = (overlap >= MIN_OVERLAP).nonzero()
+        scores = found.score.tolist()
         # Confident boxes choose first, or a faint echo could take a face's track and split it.
-        merit = overlap[rows, columns] + (found.score[rows] >= self._min_score)
-        order = np.argsort(-merit, kind="stable")
+        pairs = sorted(
+            (scores[row] < self._min_score, -iou, row, column)
+            for row, column, iou in zip(
+                rows.tolist(), columns.tolist(), overlap[rows, columns].tolist()
+            )
+            if scores[row] >= self._min_score * KEEP_FACTOR
+        )
         taken = set()
-        for row, column in zip(rows[order].tolist(), columns[order].tolist()):
+        for *_, row, column in pairs:
             if owners[row] is None and column not in taken:
                 owners[row] = self.tracks[column]
                 taken.add(column)
@@ -100,8 +106,3 @@ class Tracker:
         label = leader if is_clear and min(right - left, bottom - top) >= min_side else None
         if label != track.label:
             track.label, track.labelled_seconds = label, seconds
-
-
-def _doubled(xyxy: Boxes) -> Boxes:
-    half = box_sides(xyxy) / 2
-    return xyxy + np.concatenate((-half, half), axis=1)

@@ -1,29 +1,32 @@
 """The process that MindSpore Lite runs in.
 
 It may run under another interpreter than the app's, so it imports only NumPy and Lite, and keeps
-to Python 3.7. A request is a line of JSON on a socket. Arrays, both ways, are in shared memory.
+to Python 3.7. Requests and replies are pickles, in a pipe each. Arrays are in shared memory.
 """
 
 from __future__ import annotations
 
-import json
 import mmap
 import os
-import socket
+import pickle
 import sys
 import time
 from typing import Any, Sequence
 
 import numpy as np
 
+Shape = Sequence[int]
+
 SHARED_BYTES = 1 << 29
+PICKLE_PROTOCOL = 4
+"""The newest that Python 3.7 reads."""
 
 
-def put_arrays(memory: mmap.mmap, arrays: Sequence[Any], offset: int = 0) -> list[Any]:
+def put_arrays(memory: mmap.mmap, arrays: Sequence[Any]) -> list[Any]:
     """Copy arrays into shared memory, and give what `get_arrays` needs to find them."""
-    layout = []
+    layout, offset = [], 0
     for array in arrays:
-        layout.append((array.shape, array.dtype.str, offset))
+        layout.append((array.shape, array.dtype.char, offset))
         np.ndarray(array.shape, array.dtype, memory, offset)[...] = array
         offset += -(-array.nbytes // 64) * 64
     return layout
@@ -35,17 +38,17 @@ def get_arrays(memory: mmap.mmap, layout: Sequence[Any]) -> list[Any]:
 
 def serve(service: object) -> None:
     """Answer requests until the app hangs up. Each method gives a value and a list of arrays."""
-    link = socket.socket(fileno=int(sys.argv[-2]))
-    memory = mmap.mmap(int(sys.argv[-1]), SHARED_BYTES)
-    for line in link.makefile("rb"):
-        request = json.loads(line.decode())
-        try:
-            method = getattr(service, request["method"])
-            value, arrays = method(*get_arrays(memory, request["arrays"]), **request["options"])
-            reply = {"value": value, "arrays": put_arrays(memory, arrays)}
-        except Exception as error:  # The app decides what a failure means.
-            reply = {"error": str(error) or repr(error)}
-        link.sendall(json.dumps(reply).encode() + b"\n")
+    requests_fd, replies_fd, memory_fd = map(int, sys.argv[-3:])
+    memory = mmap.mmap(memory_fd, SHARED_BYTES)
+    with open(requests_fd, "rb") as requests, open(replies_fd, "wb", 0) as replies:
+        while requests.peek():
+            method, options, layout = pickle.load(requests)
+            try:
+                value, arrays = getattr(service, method)(*get_arrays(memory, layout), **options)
+                reply = "", value, put_arrays(memory, arrays)
+            except Exception as error:  # The app decides what a failure means.
+                reply = str(error) or repr(error), None, []
+            pickle.dump(reply, replies, PICKLE_PROTOCOL)
 
 
 class Lite:
@@ -61,13 +64,13 @@ class Lite:
         return self._lite.__version__, []
 
     def convert(
-        self, source: str, stem: str, shapes: dict[str, list[int]], ascend: dict[str, Any] | None
+        self, source: str, stem: str, shapes: dict[str, Shape], ascend: dict[str, Any] | None
     ) -> tuple[None, list[Any]]:
         """Write `stem`.mindir. Once a process: Lite 2.0's second conversion gives a broken file."""
         os.chdir(os.path.dirname(stem))  # CANN's compiler leaves its scratch files where it runs.
         converter = self._lite.Converter()
         converter.save_type = self._lite.ModelType.MINDIR
-        converter.input_shape = shapes
+        converter.input_shape = {name: list(shape) for name, shape in shapes.items()}
         config_file = ""
         if ascend:
             converter.optimize = "ascend_oriented"

@@ -16,7 +16,7 @@ from edge_app.waiting import sleep_unless
 
 log = logging.getLogger(__name__)
 
-READ_AHEAD_FRAMES = 3
+READ_AHEAD_FRAMES = 4
 STALE_SECONDS = 5.0
 """A live source is at fault once its newest frame is this old."""
 STUCK_SECONDS = 15.0
@@ -69,7 +69,8 @@ class Feed:
 
     def take(self) -> Arrival | None:
         with self._room:
-            self._room.notify()
+            if len(self._ready) < READ_AHEAD_FRAMES:  # Each waking reads two frames or more.
+                self._room.notify()
             return self._ready.popleft() if self._ready else None
 
     @property
