@@ -123,6 +123,7 @@ class LiteRuntime(Runtime):
                 return self._put(lane, Mindir(bundle.model_path, bundle.reference_path), blank)
         mindir = cached_mindir(bundle, blank.shape, self.version, target)
         if mindir.path.exists():
+            mindir.note_use()
             try:
                 with self._preparing() if target.ascend else nullcontext():
                     return self._put(lane, mindir, blank)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+import os
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from edge_app.sources.demo import SAMPLE_PICTURE
 log = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 20
+MAX_CACHED_FILES = 40
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Mindir:
 
     path: Path
     reference: Path | None
+
+    def note_use(self) -> None:
+        with suppress(OSError):  # A cache that is read-only still serves.
+            os.utime(self.path)
 
     def load_into(
         self,
@@ -108,6 +114,17 @@ def convert(
         for suffix in (".npz", ".mindir"):
             with atomic_path(destination.path.with_suffix(suffix)) as final:
                 stem.with_suffix(suffix).replace(final)
+    _prune(destination.path)
+
+
+def _prune(newest: Path) -> None:
+    """Keep the files that were last used. One that goes too soon is only built again."""
+    with suppress(FileNotFoundError):  # Another process is pruning too.
+        others = [path for path in newest.parent.glob("*.mindir") if path != newest]
+        others.sort(key=lambda path: path.stat().st_mtime, reverse=True)
+        for path in others[MAX_CACHED_FILES - 1 :]:
+            path.unlink()
+            path.with_suffix(".npz").unlink()
 
 
 @contextmanager

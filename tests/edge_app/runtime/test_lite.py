@@ -1,5 +1,6 @@
 """Real MindSpore Lite."""
 
+import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,7 @@ from edge_app.runtime.base import check_agreement
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import install_lite
+from edge_app.runtime.mindir_cache import MAX_CACHED_FILES
 from edge_app.runtime.target import Target
 from tests.support import pictures
 
@@ -40,6 +42,21 @@ def test_lite_agrees_with_onnx_runtime_and_mends_a_damaged_cache(lite, cache):
     mindir.write_bytes(mindir.read_bytes()[:5000])
     assert check_agreement(infer("lite-cpu"), expected, 1e-3, "") < 1e-3
     assert len(list(cache.iterdir())) == 2
+
+
+def test_the_cache_drops_the_files_that_were_used_longest_ago(lite, cache):
+    cache.mkdir()
+    for number in range(MAX_CACHED_FILES + 1):
+        for path in (cache / f"old{number}.mindir", cache / f"old{number}.npz"):
+            path.touch()
+            os.utime(path, (number, number))
+    infer("lite-cpu")
+    assert len(list(cache.iterdir())) == 2 * MAX_CACHED_FILES
+    assert [(cache / f"old{n}.mindir").exists() for n in range(3)] == [False, False, True]
+    (mindir,) = cache.glob("*lite*.mindir")
+    os.utime(mindir, (0, 0))
+    infer("lite-cpu")
+    assert mindir.stat().st_mtime > 0
 
 
 def test_a_bundle_that_misses_its_reference_is_never_cached(lite, cache):
