@@ -11,16 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from edge_app.errors import WatchError, suggest
-from edge_app.images import is_image, list_files
 from edge_app.labels import coco, deeppcb, labelme, voc, wider, yolo
-from edge_app.labels.records import (
-    Entry,
-    LabelledImage,
-    LabelledSet,
-    Report,
-    listed_splits,
-    split_named_in,
-)
+from edge_app.labels.layout import DataFolder
+from edge_app.labels.records import Entry, LabelledImage, LabelledSet, Report
 from edge_app.labels.repair import match_pictures, upright_boxes, were_resized
 
 READERS = {
@@ -42,26 +35,18 @@ def read_labelled(
 
     `rename` maps a class to its new name: classes given one name merge, and None drops a class.
     """
-    if not root.is_dir():
-        raise WatchError(f"There is no data folder {root}.")
-    files = list_files(root)
-    report = Report()
-    entries, declared = _read_entries(root, [label_file] if label_file else files, report)
+    folder, report = DataFolder(root), Report()
+    entries, declared = _read_entries(root, [label_file] if label_file else folder.files, report)
     labels, class_ids = _number_classes(entries, declared, rename or {}, report)
-    matches = match_pictures(entries, files, report)
+    matches = match_pictures(entries, folder.files, report)
     resized = were_resized(matches)
-    listed = listed_splits(files)
 
     images: dict[Path, LabelledImage] = {}
     for match in matches:
         xyxy = upright_boxes(match, report, resized=resized)
         class_id = np.array([class_ids[name] for name in match.entry.names], np.intp)
         kept = xyxy.any(axis=1) & (class_id >= 0)
-        split = (
-            match.entry.split
-            or split_named_in(match.path.parent.relative_to(root))
-            or listed.get(match.path.stem.casefold())
-        )
+        split = match.entry.split or folder.split_of(match.path, match.entry.origin)
         if match.path in images:
             report.note("Kept one set of labels for pictures that have two", match.path)
             if split not in ("val", "test"):  # A picture in both splits must not be trained on.
@@ -72,7 +57,7 @@ def read_labelled(
         )
     if not any(len(image.xyxy) for image in images.values()):
         raise WatchError("\n".join([f"No picture in {root} has a usable box.", *report.summary()]))
-    for path in filter(is_image, [] if label_file else files):
+    for path in [] if label_file else folder.pictures:
         if path not in images:
             report.note("Left out pictures that have no usable labels", path)
     return LabelledSet(labels, list(images.values()), report, list(dict.fromkeys(declared)))

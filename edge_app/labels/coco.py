@@ -8,7 +8,8 @@ from typing import Any
 
 from edge_app.errors import WatchError
 from edge_app.files import read_text
-from edge_app.labels.records import Entry, LabelledImage, Report, split_named_in
+from edge_app.labels.layout import split_named_in
+from edge_app.labels.records import Entry, LabelledImage, Report
 from edge_app.preprocess.geometry import Size
 
 # COCO's own download keeps these beside the boxes.

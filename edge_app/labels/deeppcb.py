@@ -7,7 +7,8 @@ from pathlib import Path
 
 from edge_app.errors import WatchError
 from edge_app.files import read_text
-from edge_app.labels.records import SPLIT_WORDS, Entry, Report, listed_splits
+from edge_app.labels.layout import is_split_list
+from edge_app.labels.records import Entry, Report
 
 CLASSES = ["open", "short", "mousebite", "spur", "copper", "pin-hole"]
 _LINE = re.compile(r"\s*(\d+)[\s,]+(\d+)[\s,]+(\d+)[\s,]+(\d+)[\s,]+([1-6])\s*")
@@ -15,21 +16,17 @@ _LINE = re.compile(r"\s*(\d+)[\s,]+(\d+)[\s,]+(\d+)[\s,]+(\d+)[\s,]+([1-6])\s*")
 
 def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:
     """Gives nothing unless most of the text files that hold anything are in this form."""
-    texts = [path for path in files if path.suffix.lower() == ".txt"]
-    lists = [path for path in texts if path.stem.lower() in SPLIT_WORDS]
+    texts = [path for path in files if path.suffix.lower() == ".txt" and not is_split_list(path)]
     entries, faults = [], []
     for path in texts:
         try:
-            entries += [] if path in lists else [_entry(path)]
+            entries.append(_entry(path))
         except WatchError as error:
             faults.append(error)
     if sum(bool(entry.names) for entry in entries) <= len(faults):
         return [], []
     for fault in faults:
         report.note("Skipped label files that cannot be read", fault)
-    splits = listed_splits(lists)
-    for entry in entries:
-        entry.split = splits.get(entry.origin.stem.casefold())
     return entries, CLASSES
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_app.errors import WatchError
-from edge_app.images import is_image, list_files
-from edge_app.labels.records import SPLIT_WORDS, LabelledSet, Report
+from edge_app.labels.layout import SPLIT_WORDS, DataFolder
+from edge_app.labels.records import LabelledSet, Report
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,11 @@ def read_class_folders(
     root: Path, *, rename: Mapping[str, str | None] | None = None
 ) -> LabelledSet[ClassedImage]:
     """Classes are numbered in the order of their names. Letter case does not tell them apart."""
-    if not root.is_dir():
-        raise WatchError(f"There is no data folder {root}.")
-    report = Report()
+    folder, report = DataFolder(root), Report()
     found = []
     spellings: dict[str, str] = {}
-    for path in filter(is_image, list_files(root)):
-        folders = path.parent.relative_to(root).parts
+    for path in folder.pictures:
+        folders = folder.folders_of(path)
         # With nothing below it, a folder called "train" is a class like any other.
         split = SPLIT_WORDS.get(folders[0].lower()) if len(folders) > 1 else None
         if not folders:

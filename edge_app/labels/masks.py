@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_app.errors import WatchError
-from edge_app.images import Picture, is_image, list_files, read_indices, read_upright_size
-from edge_app.labels.records import LabelledSet, Report, listed_splits, split_named_in
+from edge_app.images import Picture, read_indices, read_upright_size
+from edge_app.labels.layout import DataFolder
+from edge_app.labels.records import LabelledSet, Report
 from edge_app.labels.repair import nearest_relative
 
 UNLABELLED = 255
@@ -35,14 +36,10 @@ class MaskedImage:
 
 def read_masked(root: Path, labels: list[str]) -> LabelledSet[MaskedImage]:
     """Pair each picture below `root` with its mask, which is in a folder such as masks/."""
-    if not root.is_dir():
-        raise WatchError(f"There is no data folder {root}.")
-    files, report = list_files(root), Report()
-    listed = listed_splits(files)
+    folder, report = DataFolder(root), Report()
     pictures, masks = [], defaultdict(list)
-    for path in filter(is_image, files):
-        folders = path.parent.relative_to(root).parts
-        if any(folder.lower() in MASK_FOLDERS for folder in folders):
+    for path in folder.pictures:
+        if any(name.lower() in MASK_FOLDERS for name in folder.folders_of(path)):
             masks[path.stem.casefold()].append(path)
         else:
             pictures.append(path)
@@ -53,8 +50,7 @@ def read_masked(root: Path, labels: list[str]) -> LabelledSet[MaskedImage]:
         except WatchError as error:
             report.note("Left out pictures that have no usable mask", error)
             continue
-        split = split_named_in(path.parent.relative_to(root)) or listed.get(path.stem.casefold())
-        images.append(MaskedImage(path, mask_path, split))
+        images.append(MaskedImage(path, mask_path, folder.split_of(path)))
     if not images:
         advice = f"{root} must hold pictures, and PNGs of the same names in a folder called masks."
         raise WatchError("\n".join([advice, *report.summary()]))

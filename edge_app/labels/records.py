@@ -6,46 +6,13 @@ import re
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.files import read_text
-from edge_app.images import is_image
 from edge_app.preprocess.geometry import Boxes, Size, box_sides
-
-SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "trainval": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-}
-
-
-def split_named_in(path: Path) -> str | None:
-    """The split that a name such as `valid/` or `instances_train2017.json` stands for."""
-    words = re.findall("[a-z]+", str(path).lower())
-    return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), None)
-
-
-def listed_splits(files: list[Path]) -> dict[str, str]:
-    """The split of each picture named in a list such as val.txt, which wins over trainval.txt.
-
-    A line may name the picture's label file after it.
-    """
-    lists = [p for p in files if p.suffix.lower() == ".txt" and p.stem.lower() in SPLIT_WORDS]
-    splits = {}
-    for path in sorted(lists, key=lambda p: SPLIT_WORDS[p.stem.lower()] != "train"):
-        for line in filter(None, map(str.strip, read_text(path).splitlines())):
-            name = Path(PureWindowsPath(line).name)
-            stem = name.stem if is_image(name) or name.suffix.lower() == ".txt" else name.name
-            splits[stem.casefold()] = SPLIT_WORDS[path.stem.lower()]
-    return splits
 
 
 @dataclass

@@ -8,7 +8,8 @@ from pathlib import Path
 from edge_app.errors import WatchError
 from edge_app.files import read_text
 from edge_app.images import is_image
-from edge_app.labels.records import Entry, Report, split_named_in
+from edge_app.labels.layout import split_named_in
+from edge_app.labels.records import Entry, Report
 
 INVALID_COLUMN = 7
 """A row is x, y, width, height, blur, expression, illumination, invalid, occlusion and pose."""
