@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from deploy import wheels
+from deploy.app_parts import pack_app
 from deploy.errors import PushError
 from deploy.ssh import Board
 
@@ -122,7 +123,7 @@ def choose_wheels(board: Board, options: argparse.Namespace) -> tuple[list[Path]
         raise PushError(f"{lite.name} is not for Python {platform.python} on {platform.machine}.")
     has_lite = any(
         name.startswith("mindspore_lite") and all(p in name for p in suits)
-        for name in facts["wheels"]
+        for name in facts["packages"]
     )
     if facts["has_npu"] and not lite and not has_lite:
         try:
@@ -143,17 +144,22 @@ def push_to(board: Board, options: argparse.Namespace, scratch: Path) -> str:
     }
     if options.action in ("install", "dry-run"):
         needed, lite = choose_wheels(board, options)
-        request.update(keys=keys, wheels=[wheel.name for wheel in needed], lite=lite and lite.name)
+        parts = pack_app(scratch)
+        request.update(
+            keys=keys,
+            wheels=[wheel.name for wheel in needed],
+            lite=lite and lite.name,
+            app_parts=[part.name for part in parts],
+        )
         missing = [
-            w
-            for w in filter(None, (*needed, lite))
-            if board.facts["wheels"].get(w.name) != w.stat().st_size
+            package
+            for package in filter(None, (*needed, lite, *parts))
+            if board.facts["packages"].get(package.name) != package.stat().st_size
         ]
-        files.update({f"wheels/{wheel.name}": wheel for wheel in missing})
-        files["app.whl"] = next(scratch.glob("*.whl"), None) or wheels.build_app(scratch)
-        megabytes = sum(path.stat().st_size for path in (*missing, files["app.whl"])) / 1e6
+        files.update({f"packages/{package.name}": package for package in missing})
+        megabytes = sum(package.stat().st_size for package in missing) / 1e6
         plan = (
-            f"{len(missing) + 1} wheels ({megabytes:.0f} MB) for Python {board.facts['python']}, "
+            f"{len(missing)} packages ({megabytes:.1f} MB) for Python {board.facts['python']}, "
             f"{'with' if board.facts['has_npu'] else 'without'} an NPU"
         )
         if options.action == "dry-run":

@@ -1,6 +1,6 @@
 """Builds a release on the board, beside the one that is running and without touching it.
 
-/opt/aipro-watch/wheels/            what has been sent, so that it is sent once
+/opt/aipro-watch/packages/          what has been sent, so that it is sent once
 /opt/aipro-watch/envs/KEY/          the dependencies, shared by releases that have the same
 /opt/aipro-watch/releases/NUMBER/   app/, etc/ (configuration and models), env, launch, the unit
 """
@@ -20,13 +20,13 @@ from typing import Any
 from deploy.errors import PushError
 from deploy.system import CACHE, HOME, NAME, UNIT, run
 
-WHEELS, ENVS, RELEASES = HOME / "wheels", HOME / "envs", HOME / "releases"
+PACKAGES, ENVS, RELEASES = HOME / "packages", HOME / "envs", HOME / "releases"
 NOTES_FILE = "release.json"
 _START = 'import runpy\n\nrunpy.run_module("edge_app", run_name="__main__")\n'
 
 
 def notes_of(release: Path | None) -> dict[str, Any]:
-    """What a release was made from: its wheels, the flags pushed so far, and its alerts' route."""
+    """What a release was made from: its packages, the flags so far, and its alerts' route."""
     return dict(json.loads((release / NOTES_FILE).read_text())) if release else {}
 
 
@@ -48,32 +48,33 @@ def build(
     release: Path, upload: Path, request: dict[str, Any], current: Path | None
 ) -> dict[str, Any]:
     """Fill `release`, and give its notes."""
-    WHEELS.mkdir(exist_ok=True)
-    for wheel in upload.glob("wheels/*.whl"):
-        shutil.copyfile(wheel, WHEELS / "incoming")
-        (WHEELS / "incoming").replace(WHEELS / wheel.name)
-        wheel.unlink()
+    PACKAGES.mkdir(exist_ok=True)
+    for package in upload.glob("packages/*"):
+        shutil.copyfile(package, PACKAGES / "incoming")
+        (PACKAGES / "incoming").replace(PACKAGES / package.name)
+        package.unlink()
     earlier = notes_of(current)
     lite = (
         request["lite"]
         or earlier.get("lite")
-        or next((p.name for p in WHEELS.glob("mindspore_lite*")), None)
+        or next((p.name for p in PACKAGES.glob("mindspore_lite*")), None)
     )
     wheels = sorted(filter(None, [*request["wheels"], lite]))
     (release / "env").symlink_to(_environment(wheels))
 
-    with zipfile.ZipFile(upload / "app.whl") as archive:
-        archive.extractall(release / "app")
+    for part in request["app_parts"]:
+        with zipfile.ZipFile(PACKAGES / part) as archive:
+            archive.extractall(release / "app")
     (release / "app" / "start.py").write_text(_START)
     for source, name in (("launch.sh", "launch"), (UNIT.name, UNIT.name)):
         (release / name).write_text((upload / "deploy" / source).read_text())
     (release / "launch").chmod(0o755)
     flags = _configure(release / "etc", upload, request["keys"], earlier.get("flags", {}), current)
-    return {"wheels": wheels, "lite": lite, "flags": flags}
+    return {"packages": [*wheels, *request["app_parts"]], "lite": lite, "flags": flags}
 
 
 def _environment(wheels: list[str]) -> Path:
-    sizes = [(name, (WHEELS / name).stat().st_size) for name in wheels]
+    sizes = [(name, (PACKAGES / name).stat().st_size) for name in wheels]
     folder = (
         ENVS / hashlib.sha256(repr((sys.executable, sys.version, sizes)).encode()).hexdigest()[:12]
     )
@@ -82,9 +83,11 @@ def _environment(wheels: list[str]) -> Path:
         run(
             sys.executable, "-m", "venv", "--clear", "--without-pip", folder
         )  # Ubuntu has no ensurepip.
-        pip = next(WHEELS / name / "pip" for name in wheels if name.startswith("pip-"))
+        pip = next(PACKAGES / name / "pip" for name in wheels if name.startswith("pip-"))
         flags = ("--isolated", "--quiet", "--no-index", "--no-deps", "--no-compile")
-        run(folder / "bin" / "python", pip, "install", *flags, *(WHEELS / name for name in wheels))
+        run(
+            folder / "bin" / "python", pip, "install", *flags, *(PACKAGES / name for name in wheels)
+        )
         os.sync()
         (folder / "complete").touch()
     return folder
@@ -150,11 +153,11 @@ def _entry(key: str) -> re.Pattern[str]:
 def prune(kept: list[Path]) -> None:
     """Remove every other release, and what only those used."""
     environments = {(release / "env").resolve() for release in kept}
-    wheels = {WHEELS / name for release in kept for name in notes_of(release)["wheels"]}
+    packages = {PACKAGES / name for release in kept for name in notes_of(release)["packages"]}
     for path in (*RELEASES.iterdir(), *ENVS.glob("*")):
         if path not in kept and path not in environments:
             shutil.rmtree(path)
             for bytecode in (HOME / "bytecode", CACHE / NAME / "bytecode"):
                 shutil.rmtree(bytecode / path.relative_to("/"), ignore_errors=True)
-    for path in set(WHEELS.iterdir()) - wheels:
+    for path in set(PACKAGES.iterdir()) - packages:
         path.unlink()

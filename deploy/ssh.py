@@ -25,7 +25,7 @@ _PROBE = """
 import glob, json, os, platform, sys, venv
 assert sys.version_info >= (3, 9)
 assert not os.path.realpath(sys.executable).startswith(("/home", "/root"))
-wheels = glob.glob("/opt/aipro-watch/wheels/*.whl")
+packages = glob.glob("/opt/aipro-watch/packages/*")
 print(json.dumps({
     "executable": sys.executable,
     "python": platform.python_version(),
@@ -34,7 +34,7 @@ print(json.dumps({
     "is_root": os.getuid() == 0,
     "has_npu": bool(glob.glob("/dev/davinci[0-9]*")),
     "has_systemd": os.path.isdir("/run/systemd/system"),
-    "wheels": {os.path.basename(path): os.path.getsize(path) for path in wheels},
+    "packages": {os.path.basename(path): os.path.getsize(path) for path in packages},
 }))
 """
 

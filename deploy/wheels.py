@@ -1,4 +1,4 @@
-"""Builds the app's wheel, and gathers those that a board needs, so that it needs no internet."""
+"""Gathers the wheels that a board needs, so that it needs no internet."""
 
 from __future__ import annotations
 
@@ -74,18 +74,6 @@ class Platform:
             "os_name": "posix",
             "extra": "",
         }
-
-
-def build_app(folder: Path) -> Path:
-    """From a copy, since setuptools would bring back deleted files from an old build folder."""
-    with tempfile.TemporaryDirectory() as copy:
-        shutil.copytree(
-            ROOT / "edge_app", Path(copy, "edge_app"), ignore=shutil.ignore_patterns("__pycache__")
-        )
-        for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
-            shutil.copy(ROOT / name, copy)
-        _pip("wheel", "--no-deps", f"--wheel-dir={folder}", copy)
-    return next(folder.glob("aipro_watch-*.whl"))
 
 
 def gather(platform: Platform, *, for_npu: bool) -> list[Path]:

@@ -1,7 +1,9 @@
 """The parts of a push that need no board. The rest is in tests/virtual_board."""
 
 import hashlib
+import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -9,9 +11,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deploy import on_board, wheels
+from deploy import app_parts, on_board, wheels
 from deploy.errors import PushError
 from deploy.releases import with_keys
+from edge_app.bundle import open_bundle
 from tests.support.app import ROOT
 from tests.support.parts import free_port, program
 
@@ -64,6 +67,23 @@ def test_the_lite_wheel_is_kept_only_if_its_checksum_is_right(monkeypatch, tmp_p
     assert not list(wheels.CACHE.iterdir())
     monkeypatch.setitem(wheels.LITE_CHECKSUMS, "39", hashlib.sha256(b"wheel").hexdigest())
     assert wheels.fetch_lite(BOARD).read_bytes() == b"wheel"
+
+
+def test_only_the_changed_part_of_the_app_gets_a_new_name(monkeypatch, tmp_path):
+    before = {part.name for part in app_parts.pack_app(tmp_path)}
+    copy = shutil.copytree(ROOT / "edge_app", tmp_path / "copy" / "edge_app")
+    (copy / "new.py").touch()
+    monkeypatch.setattr(app_parts, "ROOT", copy.parent)
+    parts = app_parts.pack_app(tmp_path)
+    (changed,) = (part for part in parts if part.name not in before)
+    assert changed.stat().st_size < 2e6
+    for part in parts:
+        with zipfile.ZipFile(part) as archive:
+            archive.extractall("board")
+    unpacked = Path("board", "edge_app")
+    assert (unpacked / "new.py").exists()
+    assert (unpacked / "outputs" / "web" / "static" / "index.html").exists()
+    assert open_bundle(str(unpacked / "models" / "scene")).spec.task == "classify"
 
 
 def test_a_board_with_an_npu_must_use_it():

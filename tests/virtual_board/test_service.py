@@ -62,6 +62,12 @@ def test_a_push_takes_a_bare_system_to_a_running_service(board):
     assert 1 not in board.levels()
 
 
+def test_a_repeated_push_sends_no_package(board):
+    with board.start_push() as push:
+        assert "Sending 0 packages" in push.stdout.read()
+    assert push.returncode == 0
+
+
 def test_a_bare_face_raises_the_pin_and_a_masked_one_lowers_it(board):
     show(board, "bare")
     board.wait_for_pin(1)
