@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,7 @@ class Camera:
         self._pending: deque[_Pending] = deque()
         self._asides: dict[str, Future[Any]] = {}
         self._due_seconds = {model.name: -math.inf for model in models}
-        self._gate = Gate(searches=all(model.spec.task != "segment" for model in models))
+        self._gate = Gate(searches=not self._judge.needs_every_movement)
         self._finish_times: deque[float] = deque(maxlen=RATE_WINDOW_FRAMES)
         self._model_faults: dict[str, str] = {}
         self._progress_at = time.monotonic()
@@ -166,9 +167,8 @@ class Camera:
             frames_per_second=(len(self._finish_times) - 1)
             / max(now - self._finish_times[0], 1e-6),
         )
-        size, events = size_of(frame.content), []
-        for rule, subject in self._judge.update(findings, size, result, clock.time()):
-            hidden = result.all_boxes + subject.patches(size)
-            what = str(subject.label), subject.score, subject.box
-            events.append(Event(rule, *what, hidden, clock.astimezone(), result, frame))
-        return result, events
+        offences = self._judge.update(findings, size_of(frame.content), result, clock.time())
+        return result, [
+            Event(rule, copy(subject), clock.astimezone(), result, frame)
+            for rule, subject in offences
+        ]

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from edge_app.alerts.rules import Rule
-from edge_app.alerts.subjects import Box
+from edge_app.alerts.subjects import Box, Subject
 from edge_app.images import Picture
 from edge_app.sources.base import Frame
 
@@ -101,11 +101,8 @@ class Event:
     """One person, or other subject, breaking one rule."""
 
     rule: Rule
-    label: str
-    score: float
-    box: Box | None
-    hidden: list[Box]
-    """What a snapshot pixelates."""
+    subject: Subject
+    """As it was at that frame."""
     time: dt.datetime
     result: Result
     frame: Frame

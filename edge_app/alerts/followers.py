@@ -56,6 +56,9 @@ class Thresholds:
 class Follower(ABC):
     """Turns one model's findings, frame after frame, into subjects."""
 
+    needs_every_movement = False
+    """Whether it has no tracks that could ask for more frames once something is found."""
+
     def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
         self.spec = spec
         self.thresholds = thresholds
@@ -142,6 +145,8 @@ class SceneFollower(Follower):
 
 class RegionFollower(Follower):
     """Each of a segmenter's classes is one lasting subject, whose region changes."""
+
+    needs_every_movement = True
 
     def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
         super().__init__(spec, thresholds, ids)

@@ -45,6 +45,10 @@ class Judge:
         return [state.rule for state in self._states if state.active]
 
     @property
+    def needs_every_movement(self) -> bool:
+        return any(follower.needs_every_movement for follower in self._followers.values())
+
+    @property
     def has_live_track(self) -> bool:
         """Whether an object is in view, as opposed to being remembered in case it returns."""
         subjects = (

@@ -5,11 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
-
-from edge_app.preprocess.geometry import Size, size_of
 
 Box = tuple[float, float, float, float]
 
@@ -58,13 +55,3 @@ class Subject:
     box: Box | None = None
     region: NDArray[np.bool_] | None = None
     """Where a segmenter sees the class, over the whole picture."""
-
-    def patches(self, size: Size) -> list[Box]:
-        """A box round each separate piece of the region, in a picture of this size."""
-        if self.region is None:
-            return []
-        stats = cv2.connectedComponentsWithStats(self.region.view(np.uint8))[2][1:]
-        corners = np.hstack((stats[:, :2], stats[:, :2] + stats[:, 2:4]))
-        return list(
-            map(tuple, (corners * np.tile(np.divide(size, size_of(self.region)), 2)).tolist())
-        )

@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 
 from edge_app.alerts.rules import Rule
-from edge_app.alerts.subjects import Box
 from edge_app.images import Picture
 from edge_app.messages import UNKNOWN, CameraStatus, Result, Segments
 from edge_app.preprocess.cpu import place
@@ -24,8 +23,6 @@ Colour = tuple[int, int, int]
 RED, GREEN, AMBER = (48, 40, 220), (70, 160, 30), (0, 120, 210)
 GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60, 210, 250)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
-SNAPSHOT_WIDTH = 640
-PIXELATED_BLOCKS = 6
 TINT_SHARE = 0.45
 LIGHT_GREEN_LEVEL = 200
 """A colour with more green than this is too light for white text."""
@@ -59,7 +56,7 @@ class Painter:
         self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = ""
     ) -> Picture:
         """An annotated copy, no wider than `max_width`. The banner shows what fires `output`."""
-        canvas, scale = _shrunk(picture, max_width)
+        canvas, scale = shrunk(picture, max_width)
         size = size_of(canvas)
         unit = max(max(size) / 960, 0.6)
         if result.segments:
@@ -124,31 +121,11 @@ def _tint(canvas: Picture, segments: Segments, unit: float) -> None:
         _tag(canvas, f"{label} {share:.0%}", corner, colour, 0.5 * unit, below=True)
 
 
-def snapshot(picture: Picture, offender: Box | None, hidden: Sequence[Box]) -> Picture:
-    """A small copy, with the `hidden` boxes pixelated and the offender outlined."""
-    canvas, scale = _shrunk(picture, SNAPSHOT_WIDTH)
-    # Small boxes first, so that none is left finer than a larger one that overlaps it.
-    for box in sorted(hidden, key=lambda box: box[2] - box[0]):
-        left, top, right, bottom = np.multiply(box, scale)
-        margin = 0.15 * max(right - left, bottom - top) + 1
-        area = canvas[
-            max(int(top - margin), 0) : int(bottom + margin) + 1,
-            max(int(left - margin), 0) : int(right + margin) + 1,
-        ]
-        if area.size:
-            blocks = cv2.resize(area, (PIXELATED_BLOCKS,) * 2, interpolation=cv2.INTER_AREA)
-            area[:] = cv2.resize(blocks, size_of(area), interpolation=cv2.INTER_NEAREST)
-    if offender:
-        left, top, right, bottom = (round(edge * scale) for edge in offender)
-        cv2.rectangle(canvas, (left, top), (right, bottom), RED, 2)
-    return canvas
-
-
 def as_jpeg(picture: Picture) -> bytes:
     return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, 78))[1].tobytes()
 
 
-def _shrunk(picture: Picture, max_width: int | None) -> tuple[Picture, float]:
+def shrunk(picture: Picture, max_width: int | None) -> tuple[Picture, float]:
     """A copy that is no wider than `max_width`, and its scale."""
     source = size_of(picture)
     if not max_width or source.width <= max_width:

@@ -13,7 +13,8 @@ from edge_app.history.reading import hour_of
 from edge_app.history.store import NewEvent, Store, StoreError
 from edge_app.messages import Event, Result
 from edge_app.outputs.base import Output
-from edge_app.outputs.drawing import as_jpeg, snapshot
+from edge_app.outputs.drawing import as_jpeg
+from edge_app.outputs.snapshot import snapshot
 
 log = logging.getLogger(__name__)
 
@@ -43,19 +44,19 @@ class History(Output):
             log.warning("%s Watching goes on, and it will be tried again.", error)
 
     def on_event(self, event: Event) -> None:
+        subject = event.subject
         record = {
             "id": None,
             "time": event.time.isoformat(timespec="seconds"),
             "camera": event.result.camera,
             "rule": event.rule.name,
-            "label": event.label,
-            "score": round(event.score, 4),
-            "box": event.box and [round(edge, 1) for edge in event.box],
+            "label": subject.label,
+            "score": round(subject.score, 4),
+            "box": subject.box and [round(edge, 1) for edge in subject.box],
         }
         jpeg = None
         if self._snapshots != "none":
-            hidden = event.hidden if self._snapshots == "pixelated" else []
-            jpeg = as_jpeg(snapshot(event.frame.picture, event.box, hidden))
+            jpeg = as_jpeg(snapshot(event, pixelated=self._snapshots == "pixelated"))
         couriers = [courier for courier in self._couriers if event.rule.fires(courier.name)]
         try:
             self._store.add(

@@ -1,5 +1,6 @@
 import datetime as dt
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,18 +10,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.alerts.rules import Rule
+from edge_app.alerts.subjects import Subject
 from edge_app.config import PinSettings
 from edge_app.messages import CameraStatus, Event, Result, Status
 from edge_app.outputs.base import Output, slug
 from edge_app.outputs.dispatch import Dispatcher
-from edge_app.outputs.drawing import snapshot
 from edge_app.outputs.gpio import Pin
+from edge_app.outputs.snapshot import snapshot
 from edge_app.sources.base import Frame
 from tests.support.parts import wait_for
 
 RULE = Rule(name="rule", labels="face")
 FRAME, RESULT = Frame(np.zeros((9, 9, 3), np.uint8)), Result("door", 0, 0, "test")
-EVENT = Event(RULE, "face", 1, None, [], dt.datetime.now(), RESULT, FRAME)
+EVENT = Event(RULE, Subject(1, 0, "face"), dt.datetime.now(), RESULT, FRAME)
 
 
 def status(*alerts, state="watching"):
@@ -105,9 +107,14 @@ def test_slugs_are_safe_and_distinct(one, other):
     assert (slug(one) == slug(other)) == (one == other)
 
 
-def test_a_snapshot_hides_faces_and_nothing_else():
+FACES = replace(RESULT, all_boxes=[(100, 100, 200, 200), (630, 350, 640, 360)])
+REGION = np.pad(np.ones((10, 10), bool), ((10, 16), (10, 44)))
+
+
+@pytest.mark.parametrize("seen", [{"result": FACES}, {"subject": Subject(1, 0, region=REGION)}])
+def test_a_snapshot_hides_faces_or_a_region_and_nothing_else(seen):
     picture = np.random.default_rng(0).integers(0, 256, (360, 640, 3), np.uint8)
-    hidden = snapshot(picture, None, [(100, 100, 200, 200), (630, 350, 640, 360)])
+    hidden = snapshot(replace(EVENT, frame=Frame(picture), **seen), pixelated=True)
     assert len(np.unique(hidden[100:200, 100:200].reshape(-1, 3), axis=0)) <= 36
     np.testing.assert_array_equal(hidden[:80], picture[:80])
     assert len(np.unique(picture[100:200, 100:200].reshape(-1, 3), axis=0)) > 9000
