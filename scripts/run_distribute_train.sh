@@ -23,5 +23,6 @@ logs=${LOG_DIR:-runs/workers}
 echo "Each worker's output is in $logs." >&2
 launch+=(--worker_num="$workers" --local_worker_num="$workers" --join=True --log_dir="$logs")
 launch+=(--master_addr=127.0.0.1 --master_port="${MASTER_PORT:-8118}" --tail_worker_log=0)
+export LOCAL_WORLD_SIZE=$workers
 # msrun takes any other first word, even a path to Python, for a script.
 PATH=$(dirname "$PYTHON"):$PATH exec msrun "${launch[@]}" python -m train "${RECIPE:-mask}" "${keys[@]}" "${@:3}"

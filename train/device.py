@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, NamedTuple
 
 import mindspore as ms
+import numpy as np
 from mindspore import communication, nn
 from numpy.typing import NDArray
 
@@ -43,13 +45,26 @@ def use_device(
         ) from error
     if not distributed:
         return Team()
+    if "MS_ROLE" not in os.environ:
+        raise WatchError(
+            "is_distributed needs workers started by msrun. Use scripts/run_distribute_train.sh."
+        )
+    if target == "CPU":
+        _take_share_of_cores()
     try:
         communication.init()
     except (RuntimeError, ValueError) as error:
-        raise WatchError(
-            "is_distributed needs workers started by msrun. Use scripts/run_distribute_train.sh."
-        ) from error
+        raise WatchError("The workers cannot reach each other. Their logs say why.") from error
     return Team(communication.get_rank(), communication.get_group_size())
+
+
+def _take_share_of_cores() -> None:
+    """Each worker would start threads for every core, and lose a fifth of its speed to waiting."""
+    if {"LOCAL_WORLD_SIZE", "DEVICE_ID"} <= os.environ.keys() and sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(0))
+        workers = min(int(os.environ["LOCAL_WORLD_SIZE"]), len(cores))
+        share = np.array_split(cores, workers)[int(os.environ["DEVICE_ID"]) % workers]
+        os.sched_setaffinity(0, share.tolist())
 
 
 class MindSporeRuntime(Runtime):

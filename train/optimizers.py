@@ -13,9 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 from mindspore import Parameter, Tensor, nn, ops
 
+from train.networks.blocks import is_head
 from train.recipe import Recipe
 
 ADAM_BETA2 = 0.99
+_times = ops.BatchMatMul()
 
 
 def learning_rate(recipe: Recipe, epoch: float) -> float:
@@ -75,16 +77,25 @@ class Muon(Sgd):
     def __init__(self, weights: Sequence[Parameter], recipe: Recipe) -> None:
         super().__init__(weights, recipe)
         self.rows, self.columns = _as_matrix(weights[0])
+        self.identity = Tensor(np.eye(min(self.rows, self.columns), dtype=np.float32))
+
+    def polynomial(self, gram: Tensor) -> Tensor:
+        return _times(gram, gram * 2.0315 - self.identity * 4.775) + self.identity * 3.4445
 
     def construct(self, gradient: Tensor, values: Tensor, step: Tensor) -> Tensor:
         x = self.look_ahead(gradient).reshape(-1, self.rows, self.columns)
         if self.rows > self.columns:
             x = x.transpose(0, 2, 1)
         x = x * ops.rsqrt(ops.square(x).sum((1, 2), keepdims=True) + 1e-20)
-        for _ in range(5):  # Newton-Schulz, with the paper's coefficients.
-            gram = ops.BatchMatMul(transpose_b=True)(x, x)
-            mix = ops.BatchMatMul()(gram, gram) * 2.0315 - gram * 4.775
-            x = x * 3.4445 + ops.BatchMatMul()(mix, x)
+        # Newton-Schulz, with the paper's coefficients. Each round multiplies x by a polynomial of
+        # its Gram matrix, so the rounds can be done on that, which is far smaller for a 3x3 kernel.
+        gram = ops.BatchMatMul(transpose_b=True)(x, x)
+        factor = product = self.polynomial(gram)
+        for _ in range(4):
+            gram = _times(_times(factor, gram), factor)
+            factor = self.polynomial(gram)
+            product = _times(factor, product)
+        x = _times(product, x)
         if self.rows > self.columns:
             x = x.transpose(0, 2, 1)
         return x.reshape(-1) * (0.2 * max(self.rows, self.columns) ** 0.5) + values * self.decay
@@ -106,7 +117,7 @@ def group_weights(
     members = defaultdict(list)
     for weight in weights:
         rule = Sgd if recipe.optimizer == "sgd" else AdamW
-        is_hidden = min(_as_matrix(weight)) > 1 and not weight.name.startswith("head")
+        is_hidden = min(_as_matrix(weight)) > 1 and not is_head(weight.name)
         if recipe.optimizer == "muon" and is_hidden:
             rule = Muon
         kind = _as_matrix(weight) if rule is Muon else weight.ndim > 1

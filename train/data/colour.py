@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
+
 import cv2
 import numpy as np
 
 from edge_app.images import Picture
 
 _LEVELS = np.arange(256, dtype=np.float32) / 255
+_NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)])
 _LUMA_BGR = np.array([0.114, 0.587, 0.299])
 
 
@@ -30,6 +33,8 @@ def degrade(picture: Picture, random: np.random.Generator, chance: float) -> Pic
         across, down = random.uniform(0.3, 1.3, 2)
         picture = np.asarray(cv2.GaussianBlur(picture, (5, 5), across, sigmaY=down), np.uint8)
     if random.random() < chance:
-        noise = random.standard_normal(picture.shape, np.float32) * random.uniform(2, 10)
-        picture = np.clip(picture + noise, 0, 255).astype(np.uint8)
+        # Random bytes through a table cost a fraction of what normal samples do.
+        table = np.rint(_NORMAL_QUANTILES * random.uniform(2, 10)).astype(np.int8)
+        noise = cv2.LUT(random.integers(256, size=picture.shape, dtype=np.uint8), table)
+        picture = np.asarray(cv2.add(picture, noise, dtype=cv2.CV_8U), np.uint8)
     return picture

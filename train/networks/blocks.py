@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import math
+import re
 
 import numpy as np
 from mindspore import Tensor, float32, nn, ops
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
 ANCHORS_PER_CELL = 3
+
+
+def is_head(weight_name: str) -> bool:
+    """Whether a weight is of a last layer, which has rows for each class."""
+    return bool(re.match(r"head[s\d]?\.", weight_name))
 
 
 def to_unit_planes(pixels: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -15,6 +14,7 @@ from edge_app.runtime.base import Runtime
 from edge_app.schema import parse
 from edge_app.spec import ModelSpec
 from train.checkpoint import Checkpoint, Weights, put_weights
+from train.networks.blocks import is_head
 from train.recipe import Recipe
 
 Batch = tuple[NDArray[Any], ...]
@@ -94,7 +94,7 @@ def carry_classes_over(
     ]
     new_rows, old_rows = np.array(pairs, int).reshape(-1, 2).T
     weights = dict(start.weights)
-    for name in (name for name in fresh if re.match(r"head[s\d]?\.", name)):
+    for name in filter(is_head, fresh):
         groups = len(fresh[name]) // (leading_rows + len(labels))
         new, old = (w.reshape(groups, len(w) // groups, -1) for w in (fresh[name], weights[name]))
         new[:, new_rows] = old[:, old_rows]
