@@ -9,7 +9,7 @@ from typing import Any
 from edge_app.alerts.followers import Thresholds
 from edge_app.bundle import Bundle
 from edge_app.preprocess.cpu import Place
-from edge_app.runtime.base import Runtime
+from edge_app.runtime.base import Runtime, usable_cores
 from edge_app.sources.base import Frame
 from edge_app.tasks import TASKS
 
@@ -35,9 +35,10 @@ class Model:
         self.thresholds = thresholds
         self.interval_seconds = 1 / per_second if per_second else 0.0
         self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded, place)
-        # One thread more than the runtime can serve, to preprocess while the others infer.
+        # One frame more than the runtime can serve, to preprocess while the others infer. With no
+        # core to spare it waits in the queue, where a thread finds it without having to be woken.
         self._capacity = runtime.lanes + 1
-        self._pool = ThreadPoolExecutor(self._capacity, name)
+        self._pool = ThreadPoolExecutor(min(self._capacity, usable_cores()), name)
         self._running: set[Future[Any]] = set()
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -37,6 +38,10 @@ class Runtime(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release the model."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_agreement(found: Tensors, expected: Tensors, tolerance: float, who: str) -> float:

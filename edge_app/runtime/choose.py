@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +14,7 @@ from edge_app.board import npu
 from edge_app.bundle import Bundle
 from edge_app.config import AscendSettings
 from edge_app.errors import ModelError
-from edge_app.runtime.base import Runtime, Tensors
+from edge_app.runtime.base import Runtime, Tensors, usable_cores
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.target import Target
@@ -29,9 +28,7 @@ def open_runtime(
 ) -> Runtime:
     """A runtime asked for by name never falls back; `auto` does, and says why."""
     ascend = ascend or AscendSettings()
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = usable_cores()
     # Two one-thread workers do more than one with two threads, and each costs about 200 MB.
     lanes, threads = min(cores, max_lanes), min(max(cores // 3, 1), 4)
 
