@@ -9,9 +9,10 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
-from mindspore import Parameter, Tensor, nn, ops
+from mindspore import Parameter, Tensor, float32, nn, ops
 
 from train.networks.blocks import is_head
 from train.recipe import Recipe
@@ -71,34 +72,55 @@ class AdamW(Sgd):
 class Muon(Sgd):
     """Momentum whose singular values are all pushed towards 1 (Jordan et al., 2024).
 
-    The weights have one shape. Steps are scaled to AdamW's size, so the two share a learning rate.
+    As matrices, the weights have the same shorter side, so their Gram matrices make one stack. A
+    CPU's time goes on the number of operators, not on their size. Steps are scaled to AdamW's size,
+    so the two share a learning rate.
     """
 
     def __init__(self, weights: Sequence[Parameter], recipe: Recipe) -> None:
         super().__init__(weights, recipe)
-        self.rows, self.columns = _as_matrix(weights[0])
-        self.identity = Tensor(np.eye(min(self.rows, self.columns), dtype=np.float32))
+        shapes = [_as_matrix(weight) for weight in weights]
+        self.stacks = tuple((len(list(run)), *shape) for shape, run in groupby(shapes))
+        self.counts = tuple(stack[0] for stack in self.stacks)
+        self.sizes = tuple(math.prod(stack) for stack in self.stacks)
+        self.scales = Tensor(0.2 * np.sqrt(np.max(shapes, axis=1)).reshape(-1, 1, 1), float32)
+        self.identity = Tensor(np.tile(np.eye(min(shapes[0])), (len(shapes), 1, 1)), float32)
 
     def polynomial(self, gram: Tensor) -> Tensor:
         return _times(gram, gram * 2.0315 - self.identity * 4.775) + self.identity * 3.4445
 
-    def construct(self, gradient: Tensor, values: Tensor, step: Tensor) -> Tensor:
-        x = self.look_ahead(gradient).reshape(-1, self.rows, self.columns)
-        if self.rows > self.columns:
-            x = x.transpose(0, 2, 1)
-        x = x * ops.rsqrt(ops.square(x).sum((1, 2), keepdims=True) + 1e-20)
-        # Newton-Schulz, with the paper's coefficients. Each round multiplies x by a polynomial of
-        # its Gram matrix, so the rounds can be done on that, which is far smaller for a 3x3 kernel.
-        gram = ops.BatchMatMul(transpose_b=True)(x, x)
+    def newton_schulz(self, gram: Tensor) -> Tensor:
+        """What to multiply x by, from its Gram matrix, with the paper's coefficients.
+
+        Each round multiplies x by a polynomial of its Gram matrix, so the rounds can be done on
+        that, which is far smaller for a 3x3 kernel.
+        """
+        squared_norm = (gram * self.identity).sum((1, 2), keepdims=True) + 1e-20
+        gram = gram / squared_norm
         factor = product = self.polynomial(gram)
         for _ in range(4):
             gram = _times(_times(factor, gram), factor)
             factor = self.polynomial(gram)
             product = _times(factor, product)
-        x = _times(product, x)
-        if self.rows > self.columns:
-            x = x.transpose(0, 2, 1)
-        return x.reshape(-1) * (0.2 * max(self.rows, self.columns) ** 0.5) + values * self.decay
+        return product * (self.scales * ops.rsqrt(squared_norm))
+
+    def construct(self, gradient: Tensor, values: Tensor, step: Tensor) -> Tensor:
+        parts = ops.split(self.look_ahead(gradient), self.sizes)
+        stacks = [part.reshape(shape) for part, shape in zip(parts, self.stacks)]
+        products = self.newton_schulz(ops.concat([_gram(x) for x in stacks]))
+        pairs = zip(ops.split(products, self.counts), stacks)
+        return ops.concat([_along_shorter_side(p, x) for p, x in pairs]) + values * self.decay
+
+
+def _gram(x: Tensor) -> Tensor:
+    is_tall = x.shape[1] > x.shape[2]
+    return ops.BatchMatMul(is_tall, not is_tall)(x, x)
+
+
+def _along_shorter_side(product: Tensor, x: Tensor) -> Tensor:
+    if x.shape[1] > x.shape[2]:
+        return ops.BatchMatMul(transpose_b=True)(x, product).reshape(-1)
+    return _times(product, x).reshape(-1)
 
 
 @dataclass(frozen=True)
@@ -115,12 +137,12 @@ def group_weights(
 ) -> list[Group]:
     """A rule for each weight would do the same, and take minutes to compile."""
     members = defaultdict(list)
-    for weight in weights:
+    for weight in sorted(weights, key=_as_matrix):
         rule = Sgd if recipe.optimizer == "sgd" else AdamW
         is_hidden = min(_as_matrix(weight)) > 1 and not is_head(weight.name)
         if recipe.optimizer == "muon" and is_hidden:
             rule = Muon
-        kind = _as_matrix(weight) if rule is Muon else weight.ndim > 1
+        kind = min(_as_matrix(weight)) if rule is Muon else weight.ndim > 1
         members[rule, kind, rate_scale(weight.name)].append(weight)
     return [Group(alike, rule(alike, recipe), scale) for (rule, _, scale), alike in members.items()]
 

@@ -238,18 +238,28 @@ def test_the_first_step_of_each_optimiser(name, steps, tolerance):
     np.testing.assert_allclose(direction.asnumpy(), np.ravel(expected), rtol=tolerance)
 
 
-@pytest.mark.parametrize(("shape", "rank"), [((96, 864), 96), ((96, 864), 3), ((160, 80), 40)])
-def test_muon_gives_what_newton_schulz_does_in_double_precision(shape, rank):
-    random = np.random.default_rng(0)
-    gradient = random.normal(size=(shape[0], rank)) @ random.normal(size=(rank, shape[1]))
+def newton_schulz(gradient):
     x = gradient / np.linalg.norm(gradient)
     for _ in range(5):
         gram = x @ x.T
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-    weight = ms.Parameter(np.zeros(shape, np.float32), "weight")
-    (group,) = group_weights([weight], Recipe(system="", optimizer="muon", **PLACES), lambda _: 1)
-    direction = group.rule(tensor(gradient.ravel()), tensor([0] * x.size), tensor(1)).asnumpy()
-    np.testing.assert_allclose(direction, x.ravel() * 0.2 * max(shape) ** 0.5, atol=1e-3)
+    return x * 0.2 * max(x.shape) ** 0.5
+
+
+@pytest.mark.parametrize("rank", [96, 3])
+def test_muon_gives_each_weight_what_newton_schulz_does_in_double_precision(rank):
+    random = np.random.default_rng(0)
+    shapes = [(96, 864), (160, 96), (96, 96), (96, 864)]
+    weights = [ms.Parameter(np.zeros(s, np.float32), f"w{n}") for n, s in enumerate(shapes)]
+    (group,) = group_weights(weights, Recipe(system="", optimizer="muon", **PLACES), lambda _: 1)
+    gradients = [
+        random.normal(size=(rows, rank)) @ random.normal(size=(rank, columns)) / 100**number
+        for number, (rows, columns) in enumerate(weight.shape for weight in group.weights)
+    ]
+    vector = np.concatenate(gradients, axis=None)
+    direction = group.rule(tensor(vector), tensor(vector * 0), tensor(1)).asnumpy()
+    expected = np.concatenate([newton_schulz(gradient) for gradient in gradients], axis=None)
+    np.testing.assert_allclose(direction, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", built_in_recipes())
