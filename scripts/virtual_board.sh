@@ -15,7 +15,7 @@ folder=${AIPRO_WATCH_BOARD:-${XDG_CACHE_HOME:-$HOME/.cache}/aipro-watch/virtual-
 build() {
   local root=$folder/root release
   [ "$(id -u)" = 0 ] || fail "Building the image needs root."
-  apt_install qemu-system-arm qemu-user-static mmdebstrap e2fsprogs cpio kmod openssh-client
+  apt_install qemu-system-arm qemu-user-static mmdebstrap arch-test e2fsprogs cpio kmod openssh-client
   [ -e /proc/sys/fs/binfmt_misc/register ] || mount -t binfmt_misc binfmt_misc /proc/sys/fs/binfmt_misc
   [ -e /proc/sys/fs/binfmt_misc/qemu-aarch64 ] || cat /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
   rm -rf --one-file-system "$root"
