@@ -18,6 +18,9 @@ from edge_app.alerts.subjects import KEEP_FACTOR, Subject
 from edge_app.preprocess.geometry import Size, size_of
 from edge_app.schema import Fraction, Names, Settings, as_list
 
+PROOF_SECONDS = 0.4
+"""A subject needs a rule's whole score for this long, so that one lucky frame raises nothing."""
+
 
 def _parse_hours(span: object) -> tuple[int, int]:
     match = re.fullmatch(r"(\d\d?):([0-5]\d)\s*[-\u2013]\s*(\d\d?):([0-5]\d)", str(span).strip())
@@ -122,6 +125,7 @@ class RuleState:
         self.active = False
         self._min_score = min_score
         self._since: dict[int, float] = {}
+        self._proven: set[int] = set()
         self._reported: set[int] = set()
         self._met_seconds = self._event_seconds = -math.inf
 
@@ -144,7 +148,8 @@ class RuleState:
             subject
             for subject in (subjects if rule.is_on_duty(clock) else ())
             if rule.covers(subject, size)
-            and subject.score >= self._min_score * (KEEP_FACTOR if subject.id in self._since else 1)
+            and subject.score
+            >= self._min_score * (KEEP_FACTOR if subject.id in self._proven else 1)
         ]
         self._since = {s.id: self._since.get(s.id, seconds) for s in matching}
         # A segmenter's class never leaves, so it is new again once its alert is over.
@@ -152,7 +157,9 @@ class RuleState:
             s.id for s in subjects if self.active or s.region is None
         )
         # Time counts only up to the last sighting, so a face that was glimpsed once never dwells.
-        dwelling = [s for s in matching if s.seen_seconds - self._since[s.id] >= dwell_seconds]
+        stays = [(s, s.seen_seconds - self._since[s.id]) for s in matching]
+        self._proven = {s.id for s, stay in stays if stay >= min(dwell_seconds, PROOF_SECONDS)}
+        dwelling = [s for s, stay in stays if stay >= dwell_seconds]
 
         is_cool = seconds - self._event_seconds >= rule.cooldown_seconds
         if len(dwelling) < rule.count or not (self.active or is_cool):

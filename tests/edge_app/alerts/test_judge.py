@@ -87,11 +87,17 @@ def test_missed_frames_neither_drop_the_alert_nor_repeat_the_event(missed):
         lambda t: seen((FACE, 100, 60, 0.3)),
         lambda t: seen((round(t * 25) % 2,)),
         lambda t: seen((FACE,)) if t < 0.3 else seen(),
+        lambda t: seen((FACE, 100, 60, 0.3 if t else 0.55)),
     ],
-    ids=["nobody", "too small", "faint", "undecided", "glimpsed"],
+    ids=["nobody", "too small", "faint", "undecided", "glimpsed", "one lucky frame"],
 )
 def test_the_unknown_raises_nothing(script):
     assert not Replay(script, 5, flag=0.001).active
+
+
+def test_a_face_that_has_been_clear_may_fade_while_it_dwells():
+    replay = Replay(lambda t: seen((FACE, 100, 60, 0.9 if t < 1 else 0.3)), 5, dwell_seconds=3)
+    assert (replay.active[0], replay.active[-1]) == (3, replay.results[-1].seconds)
 
 
 def test_a_walker_is_one_track_and_a_second_person_a_second_event():
