@@ -27,7 +27,7 @@ def alert_spans(lines):
 def test_mask(data, lite):
     found = figures(data / "masks" / "val", "--min-score", 0.001)
     assert found["pictures"] == 600
-    assert found["ap50"] >= 0.87
+    assert found["ap50"] >= 0.88
 
 
 def test_scene(data, lite):
@@ -46,6 +46,8 @@ def test_scene(data, lite):
         ),
         ("bare_signing.mkv", lambda spans, end: len(spans) == 1),
         ("puts_mask_on.mp4", lambda spans, end: all(last <= 5 for _, last in spans)),
+        # Its first minute shows people from behind.
+        ("room_mostly_still.mp4", lambda spans, end: all(first > 60 for first, _ in spans)),
     ],
 )
 def test_clips(data, lite, clip, is_expected):

@@ -13,3 +13,6 @@ max_epoch: 24
 warmup_epochs: 0.3
 eval_interval: 6
 average_share: 0.05
+
+# At the usual 0.4, the back of a head can pass for a bare face.
+min_score: 0.55
