@@ -27,7 +27,7 @@ from edge_app.preprocess.geometry import (
     size_of,
 )
 from edge_app.spec import InputSpec
-from train.data.colour import degrade, vary_colour
+from train.data.colour import as_poor_video, degrade, vary_colour
 from train.data.pictures import PictureStore
 
 LARGE_TILE_SIDE = 140
@@ -70,6 +70,7 @@ class Augmentation:
     flip: bool
     colour_jitter: float
     degrade: float
+    poor_video: float
     background_share: float
     false_alarm_share: float
 
@@ -198,9 +199,9 @@ class MosaicSampler:
         picture = np.asarray(
             cv2.warpAffine(stored, matrix, tile, borderValue=(PAD_GREY,) * 3), np.uint8
         )
-        picture = degrade(
-            vary_colour(picture, random, settings.colour_jitter), random, settings.degrade
-        )
+        picture = vary_colour(picture, random, settings.colour_jitter)
+        picture = degrade(picture, random, settings.degrade)
+        picture = as_poor_video(picture, random, settings.poor_video, max_smear_pixels=4)
 
         # Each box turns as the ellipse inside it would; its corners would make it too loose.
         centres = (image.xyxy[:, :2] + image.xyxy[:, 2:]) / 2 @ linear.T + shift

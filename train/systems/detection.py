@@ -64,6 +64,9 @@ class DetectionRecipe(Recipe):
     flip: bool = Field(True, description="Mirror half of the tiles.")
     colour_jitter: NonNegativeFloat = Field(1, description="How far colour and exposure vary.")
     degrade: Fraction = Field(0.1, description="The share of tiles that get blur, and noise.")
+    poor_video: Fraction = Field(
+        0, description="The share of tiles that get motion blur, night, and compression."
+    )
     background_share: Fraction = Field(
         0.12, description="The share of tiles not aimed at an object."
     )
