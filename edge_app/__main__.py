@@ -5,8 +5,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from edge_app.cli import main
-from edge_app.errors import run_command
+from edge_app.commands.cli import main
+from edge_app.core.errors import run_command
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The app does no large matrix products.

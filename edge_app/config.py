@@ -13,7 +13,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     field_validator,
@@ -21,7 +20,8 @@ from pydantic import (
 )
 
 from edge_app.alerts.rules import Rule
-from edge_app.schema import Fraction, Settings, as_list, parse, read_yaml
+from edge_app.core.schema import Fraction, Settings, as_list, parse, read_yaml
+from edge_app.runtime.target import AscendSettings
 from edge_app.sources.stream import without_secrets
 
 PASSWORD_VARIABLE = "AIPRO_WATCH_WEB_PASSWORD"
@@ -76,16 +76,6 @@ class ModelSettings(Settings):
     )
     per_second: Optional[PositiveFloat] = Field(
         None, description="The most frames a second that it looks at."
-    )
-
-
-class AscendSettings(Settings):
-    device_id: NonNegativeInt = Field(0, description="Which NPU.")
-    precision_mode: Literal[
-        "enforce_fp16", "preferred_optimal", "preferred_fp32", "enforce_fp32", "enforce_origin"
-    ] = Field("enforce_fp16", description="Lite's setting of that name.")
-    provider: Literal["", "ge"] = Field(
-        "", description="ge runs the model through CANN's graph engine."
     )
 
 

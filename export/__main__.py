@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge_app.errors import WatchError, run_command
+from edge_app.core.errors import WatchError, run_command
 from train import require_mindspore
 
 
@@ -34,8 +34,8 @@ def main(arguments: Sequence[str]) -> None:
     require_mindspore()
 
     # MindSpore takes seconds to load, which --help need not wait for.
-    from edge_app.bundle import open_bundle
-    from edge_app.images import read_image
+    from edge_app.bundles.bundle import open_bundle
+    from edge_app.core.images import read_image
     from edge_app.sources.demo import SAMPLE_PICTURE
     from export.bundles import export_bundle
     from export.native import export_file

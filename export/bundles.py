@@ -15,17 +15,17 @@ import onnx
 import yaml
 from mindspore import nn
 
-from edge_app.bundle import REFERENCE_FILE, SPEC_FILE, Bundle, open_bundle, write_reference
-from edge_app.errors import WatchError
-from edge_app.files import atomic_path, sha256_of
-from edge_app.images import Picture
-from edge_app.preprocess.geometry import Size
+from edge_app.bundles.bundle import REFERENCE_FILE, SPEC_FILE, Bundle, open_bundle, write_reference
+from edge_app.bundles.spec import SIDE_MULTIPLE_OF_FORM, ModelSpec
+from edge_app.core.errors import WatchError
+from edge_app.core.files import atomic_path, sha256_of
+from edge_app.core.geometry import Size
+from edge_app.core.images import Picture
 from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.onnx import open_checked
 from edge_app.runtime.target import Target
-from edge_app.spec import SIDE_MULTIPLE_OF_FORM, ModelSpec
 from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
 from train.device import MindSporeRuntime

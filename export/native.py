@@ -8,9 +8,9 @@ from pathlib import Path
 import mindspore as ms
 from mindspore import nn
 
-from edge_app.bundle import Bundle
-from edge_app.files import atomic_path
-from edge_app.images import Picture
+from edge_app.bundles.bundle import Bundle
+from edge_app.core.files import atomic_path
+from edge_app.core.images import Picture
 from edge_app.runtime.base import CPU_TOLERANCE, check_agreement
 from export.bundles import as_batch
 from train.device import MindSporeRuntime

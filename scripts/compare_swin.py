@@ -12,7 +12,7 @@ import cv2
 import torch
 import transformers
 
-from edge_app.images import read_image
+from edge_app.core.images import read_image
 from edge_app.sources.demo import SAMPLE_PICTURE
 from train.checkpoint import put_weights, weights_of
 from train.device import MindSporeRuntime, use_device

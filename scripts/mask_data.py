@@ -21,12 +21,12 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.bundle import open_bundle
-from edge_app.errors import run_command
-from edge_app.images import Picture, is_image, list_files, read_image, read_upright_size
-from edge_app.labels import coco, read_labelled
-from edge_app.labels.records import LabelledImage
-from edge_app.preprocess.geometry import Boxes, Size, box_iou, box_sides, clip_boxes, size_of
+from edge_app.bundles.bundle import open_bundle
+from edge_app.core.errors import run_command
+from edge_app.core.geometry import Boxes, Size, box_iou, box_sides, clip_boxes, size_of
+from edge_app.core.images import Picture, is_image, list_files, read_image, read_upright_size
+from edge_app.datasets import coco, read_labelled
+from edge_app.datasets.records import LabelledImage
 from edge_app.runtime.onnx import open_checked
 from edge_app.tasks.detect import Detector
 
@@ -37,6 +37,8 @@ SURE_FACE, POSSIBLE_FACE = 0.8, 0.45
 SAME_FACE_IOU = 0.2
 MIN_HEAD_PIXELS = 22
 """On a smaller head, finding no face does not show that it is turned away."""
+MIN_FACE_SHARE = 1 / 72
+"""Of a picture's longer side: 8 pixels of the model's input. Crowds hold thousands of smaller."""
 TEACHER_SIDES = 640, 1280
 """YuNet sees a picture with its longer side in this range."""
 CLASSROOM_STEP = 2
@@ -172,6 +174,8 @@ def main() -> None:
             if relabel:
                 work = partial(_relabelled, relabel, yunet, options.teacher)
                 images = list(tqdm(pool.map(work, images, chunksize=32), name, len(images)))
+            if name != "masks":
+                images = [i.ignoring_under(MIN_FACE_SHARE * max(i.size)) for i in images]
             kept = np.concatenate([image.class_id[~image.ignored] for image in images])
             counts = dict(zip(LABELS, np.bincount(kept, minlength=2).tolist()))
             print(f"{name}: {len(images)} pictures, {counts}")

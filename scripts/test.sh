@@ -60,6 +60,7 @@ optional python -m edge_app install-lite
 if [ "$mode" != --board-python ]; then
   ruff check .
   ruff format --check --quiet .
+  lint-imports --no-cache
   mypy edge_app train export deploy scripts
   shellcheck --external-sources scripts/*.sh deploy/*.sh .ci/run
 fi

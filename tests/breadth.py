@@ -18,7 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_app.images import read_image
+from edge_app.core.images import read_image
 from edge_app.sources.demo import SAMPLE_PICTURE
 from tests.endurance import counter
 from tests.support.app import ROOT, RunningApp, run, write_config

@@ -20,13 +20,13 @@ import psutil
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_app.app import assemble
-from edge_app.bundle import BUILT_IN
+from edge_app.bundles.bundle import BUILT_IN
 from edge_app.config import load_config
 from edge_app.history.database import open_for_writing
 from edge_app.outputs.base import Output
 from edge_app.outputs.registry import open_outputs
-from edge_app.plan import make_plan
+from edge_app.watch.assembly import assemble
+from edge_app.watch.plan import make_plan
 from tests.support import pictures
 from tests.support.app import ROOT, RunningApp, fetch, is_gone, results, write_config
 from tests.support.parts import wait_for

@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 
 # Read when MindSpore loads. Its warnings would drown the progress bar.
 os.environ.setdefault("GLOG_v", "3")

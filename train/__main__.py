@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge_app.errors import WatchError, run_command
+from edge_app.core.errors import WatchError, run_command
 from train import require_mindspore
 from train.recipe import built_in_recipes, parse_changes, read_recipe
 

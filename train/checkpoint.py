@@ -18,11 +18,11 @@ import yaml
 from mindspore import nn
 from numpy.typing import NDArray
 
-from edge_app.bundle import SPEC_FILE, open_bundle
-from edge_app.errors import WatchError
-from edge_app.files import atomic_path, read_text
-from edge_app.schema import parse
-from edge_app.spec import ModelSpec
+from edge_app.bundles.bundle import SPEC_FILE, open_bundle
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.errors import WatchError
+from edge_app.core.files import atomic_path, read_text
+from edge_app.core.schema import parse
 
 Weights = dict[str, NDArray[Any]]
 

@@ -11,8 +11,9 @@ import numpy as np
 from mindspore import communication, nn
 from numpy.typing import NDArray
 
-from edge_app.errors import WatchError
-from edge_app.runtime.base import Runtime, Tensors
+from edge_app.bundles.bundle import Tensors
+from edge_app.core.errors import WatchError
+from edge_app.runtime.base import Runtime
 
 
 class Team(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from edge_app.errors import WatchError, suggest
+from edge_app.core.errors import WatchError, suggest
 from train.checkpoint import Checkpoint, put_weights, weights_of
 from train.device import MindSporeRuntime, Team
 from train.optimizers import learning_rate

@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar, Literal, Optional
 import yaml
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from edge_app.errors import WatchError, suggest
-from edge_app.schema import Fraction, Names, Settings, as_list, read_yaml
-from edge_app.spec import DefaultAlert
+from edge_app.bundles.spec import DefaultAlert
+from edge_app.core.errors import WatchError, suggest
+from edge_app.core.schema import Fraction, Names, Settings, as_list, read_yaml
 
 BUILT_IN = Path(__file__).parent / "recipes"
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from edge_app.errors import WatchError
-from edge_app.schema import parse
+from edge_app.core.errors import WatchError
+from edge_app.core.schema import parse
 from train.checkpoint import Checkpoint, load_checkpoint, load_trained
 from train.device import use_device
 from train.loop import LAST, Trainer

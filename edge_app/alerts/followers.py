@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.alerts.results import Result, Scene, Segments, Sighting
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.subjects import KEEP_FACTOR, Box, Subject, Vote
 from edge_app.alerts.tracking import Tracker
-from edge_app.images import Picture
-from edge_app.messages import UNKNOWN, Result, Scene, Segments, Sighting
-from edge_app.preprocess.geometry import Size
-from edge_app.spec import ModelSpec
-from edge_app.tasks.detections import Detections
+from edge_app.bundles.spec import UNKNOWN, ModelSpec
+from edge_app.core.detections import Detections
+from edge_app.core.geometry import Size
+from edge_app.core.images import Picture
 
 PIXELATED_SCORE = 0.1
 """A snapshot hides whatever scores this much: a blurred hand costs less than a face left clear."""

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edge_app.alerts.followers import FOLLOWERS, Follower, Thresholds
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule, RuleState
 from edge_app.alerts.subjects import Subject
-from edge_app.messages import Result
-from edge_app.preprocess.geometry import Size
-from edge_app.spec import ModelSpec
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.geometry import Size
 
 LIVE_SECONDS = 0.25
 

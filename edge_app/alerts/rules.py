@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
 from edge_app.alerts.subjects import KEEP_FACTOR, Subject
-from edge_app.preprocess.geometry import Size, size_of
-from edge_app.schema import Fraction, Names, Settings, as_list
+from edge_app.core.geometry import Size, size_of
+from edge_app.core.schema import Fraction, Names, Settings, as_list
 
 PROOF_SECONDS = 0.4
 """A subject needs a rule's whole score for this long, so that one lucky frame raises nothing."""

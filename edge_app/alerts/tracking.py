@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge_app.alerts.subjects import KEEP_FACTOR, Subject, Vote
-from edge_app.preprocess.geometry import box_iou
-from edge_app.tasks.detections import Detections
+from edge_app.core.detections import Detections
+from edge_app.core.geometry import box_iou
 
 VOTE_SECONDS = 0.4
 """Longer rides out more wrong frames, and notices later that a mask has gone on."""

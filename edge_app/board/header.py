@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 
 SYSFS = Path("/sys/class/gpio")
 CHIPS = Path("/sys/bus/gpio/devices")

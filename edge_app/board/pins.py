@@ -13,7 +13,7 @@ import periphery
 
 from edge_app.board import header
 from edge_app.board.header import Line, find_line
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 
 
 class LineFactory(gpiozero.Factory):

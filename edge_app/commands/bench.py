@@ -11,16 +11,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from edge_app.app import assemble
+from edge_app.alerts.results import Result
+from edge_app.bundles.bundle import Tensors
 from edge_app.config import load_config
-from edge_app.errors import WatchError
-from edge_app.messages import Result
+from edge_app.core.errors import WatchError
 from edge_app.outputs.base import Output
-from edge_app.plan import Plan, make_plan
 from edge_app.preprocess.trial import open_preprocessor
-from edge_app.runtime.base import Runtime, Tensors
+from edge_app.runtime.base import Runtime
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks import TASKS
+from edge_app.watch.assembly import assemble
+from edge_app.watch.plan import Plan, make_plan
 
 WARM_UP_FRAMES = 10
 STAGE_FRAMES = 50

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edge_app.errors import WatchError
-from edge_app.labels import WRITERS, read_labelled
-from edge_app.labels.records import LabelledImage
+from edge_app.core.errors import WatchError
+from edge_app.datasets import WRITERS, read_labelled
+from edge_app.datasets.records import LabelledImage
 
 log = logging.getLogger(__name__)
 

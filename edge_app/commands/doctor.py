@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from edge_app import __version__
-from edge_app.board.doctor import examine, sound
+from edge_app.commands.checks import examine, sound
 from edge_app.config import load_config, service_config
 
 

@@ -17,26 +17,26 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from edge_app.bundle import Bundle, bundle_of, find_bundle, open_bundle
-from edge_app.charts import confusion_picture, precision_recall_picture
-from edge_app.config import AscendSettings
-from edge_app.errors import WatchError, suggest
-from edge_app.images import Picture, PictureError, read_content, write_image
-from edge_app.labels import read_labelled
-from edge_app.labels.folders import read_class_folders
-from edge_app.labels.masks import MaskedImage, read_masked
-from edge_app.labels.records import E, LabelledImage, LabelledSet
-from edge_app.preprocess.trial import open_preprocessor
-from edge_app.runtime.choose import open_runtime
-from edge_app.schema import parse
-from edge_app.scoring import (
+from edge_app.bundles.bundle import Bundle, bundle_of, find_bundle, open_bundle
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.errors import WatchError, suggest
+from edge_app.core.images import Picture, PictureError, read_content, write_image
+from edge_app.core.schema import parse
+from edge_app.datasets import read_labelled
+from edge_app.datasets.folders import read_class_folders
+from edge_app.datasets.masks import MaskedImage, read_masked
+from edge_app.datasets.records import E, LabelledImage, LabelledSet
+from edge_app.evaluation.charts import confusion_picture, precision_recall_picture
+from edge_app.evaluation.metrics import (
     EVAL_MIN_SCORE,
     ap50_by_size,
     pixel_confusion,
     score_detections,
     score_segments,
 )
-from edge_app.spec import ModelSpec
+from edge_app.preprocess.trial import open_preprocessor
+from edge_app.runtime.choose import open_runtime
+from edge_app.runtime.target import AscendSettings
 from edge_app.tasks import TASKS
 
 log = logging.getLogger(__name__)

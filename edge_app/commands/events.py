@@ -7,10 +7,10 @@ import sys
 from typing import Any
 
 from edge_app.config import load_config, service_config
+from edge_app.core.schema import parse
 from edge_app.history.database import default_folder
 from edge_app.history.reading import COUNT_COLUMNS, EVENT_COLUMNS, Query, Reader, Record, as_csv
 from edge_app.outputs.base import slug
-from edge_app.schema import parse
 
 TABLE_ROWS = 50
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from edge_app.bundle import open_bundle
-from edge_app.charts import tile_map
-from edge_app.errors import WatchError
-from edge_app.images import read_image, write_image
-from edge_app.messages import UNKNOWN
-from edge_app.preprocess.geometry import Size, cover_with_tiles, size_of
+from edge_app.bundles.bundle import open_bundle
+from edge_app.bundles.spec import UNKNOWN
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size, cover_with_tiles, size_of
+from edge_app.core.images import read_image, write_image
+from edge_app.evaluation.charts import tile_map
 from edge_app.preprocess.trial import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks.classify import Classifier

@@ -11,10 +11,10 @@ from edge_app.board.header import find_line
 from edge_app.board.npu import has_npu
 from edge_app.board.pins import export, open_pin
 from edge_app.config import Config, load_config
-from edge_app.errors import WatchError
-from edge_app.plan import make_plan
-from edge_app.preprocess.geometry import Size, nearest_shape
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size, nearest_shape
 from edge_app.runtime.choose import open_runtime
+from edge_app.watch.plan import make_plan
 
 
 def run(options: dict[str, Any]) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import signal
 from typing import Any
 
-from edge_app.app import assemble
 from edge_app.config import load_config
-from edge_app.plan import make_plan
+from edge_app.watch.assembly import assemble
+from edge_app.watch.plan import make_plan
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
+from edge_app.core.waiting import sleep_unless
 from edge_app.history.reading import Record
 from edge_app.history.store import Store, StoreError
-from edge_app.waiting import sleep_unless
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 
 FILE_NAME = "events.sqlite"
 BUSY_SECONDS = 5

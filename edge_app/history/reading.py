@@ -14,9 +14,9 @@ from typing import Annotated, Any, Optional
 
 from pydantic import BeforeValidator, Field
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
+from edge_app.core.schema import Settings
 from edge_app.history.database import FILE_NAME, open_for_reading
-from edge_app.schema import Settings
 
 Record = dict[str, Any]
 

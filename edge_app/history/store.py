@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_app.config import EventSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.history.database import FILE_NAME, open_for_writing
 from edge_app.history.reading import EVENT_COLUMNS, Record, as_record
 

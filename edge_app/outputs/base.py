@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 
-from edge_app.messages import Event, Result, Status
+from edge_app.alerts.results import Event, Result, Status
 from edge_app.sources.base import Frame
 
 

@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import TextIO
 
+from edge_app.alerts.results import Result, Status
 from edge_app.alerts.rules import Rule
-from edge_app.messages import Result, Status
 from edge_app.outputs.base import Output
 
 log = logging.getLogger(__name__)

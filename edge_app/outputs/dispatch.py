@@ -9,8 +9,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any
 
-from edge_app.errors import WatchError
-from edge_app.messages import Event, Result, Status
+from edge_app.alerts.results import Event, Result, Status
+from edge_app.core.errors import WatchError
 from edge_app.outputs.base import Output
 from edge_app.sources.base import Frame
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,19 +9,27 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
+from edge_app.alerts.results import CameraStatus, Result, Segments
 from edge_app.alerts.rules import Rule
-from edge_app.images import Picture
-from edge_app.messages import UNKNOWN, CameraStatus, Result, Segments
+from edge_app.bundles.spec import UNKNOWN
+from edge_app.core.colours import (
+    AMBER,
+    DARK,
+    FONT,
+    GREEN,
+    GREY,
+    RED,
+    WHITE,
+    YELLOW,
+    Colour,
+    class_colour,
+)
+from edge_app.core.geometry import Rect, Size, letterbox, size_of
+from edge_app.core.images import Picture
 from edge_app.preprocess.cpu import place
-from edge_app.preprocess.geometry import Rect, Size, letterbox, size_of
 from edge_app.sources.base import Frame
 from edge_app.tasks.segment import resized_map
 
-Colour = tuple[int, int, int]
-
-RED, GREEN, AMBER = (48, 40, 220), (70, 160, 30), (0, 120, 210)
-GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60, 210, 250)
-FONT = cv2.FONT_HERSHEY_SIMPLEX
 TINT_SHARE = 0.45
 LIGHT_GREEN_LEVEL = 200
 """A colour with more green than this is too light for white text."""
@@ -91,13 +98,6 @@ class Painter:
             caption = f"{result.scene.label.replace('_', ' ')} {result.scene.score:.2f}"
             _tag(canvas, caption, (0, size.height), DARK, 0.9 * unit)
         return canvas
-
-
-def class_colour(number: int) -> Colour:
-    """Steps of the golden ratio round the hue circle keep neighbours in a legend apart."""
-    hue, brightness = number * 0.618 % 1, 0.6 if number // 5 % 2 else 0.95
-    blue, green, red = (round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.85, brightness))
-    return blue, green, red
 
 
 _PALETTE = np.array([class_colour(number) for number in range(256)], np.uint8)

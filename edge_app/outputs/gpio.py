@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 
+from edge_app.alerts.results import Event, Status
 from edge_app.board.pins import open_pin
 from edge_app.config import PinSettings
-from edge_app.messages import Event, Status
 from edge_app.outputs.base import Output
 
 

@@ -8,10 +8,10 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from edge_app.alerts.results import Event, Result
 from edge_app.history.courier import Courier
 from edge_app.history.reading import hour_of
 from edge_app.history.store import NewEvent, Store, StoreError
-from edge_app.messages import Event, Result
 from edge_app.outputs.base import Output
 from edge_app.outputs.drawing import as_jpeg
 from edge_app.outputs.snapshot import snapshot

@@ -14,11 +14,11 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
 from edge_app import __version__
+from edge_app.alerts.results import Status
 from edge_app.alerts.rules import Rule
 from edge_app.config import MqttSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.history.reading import Record
-from edge_app.messages import Status
 from edge_app.outputs.base import Output, slug
 
 log = logging.getLogger(__name__)

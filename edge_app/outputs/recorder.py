@@ -10,12 +10,12 @@ from pathlib import Path
 
 import cv2
 
-from edge_app.errors import WatchError
-from edge_app.images import Picture, is_image, write_image
-from edge_app.messages import Result
+from edge_app.alerts.results import Result
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size, size_of
+from edge_app.core.images import Picture, is_image, write_image
 from edge_app.outputs.base import Output, slug
 from edge_app.outputs.drawing import Painter, fitted
-from edge_app.preprocess.geometry import Size, size_of
 from edge_app.sources.base import Frame, Source
 from edge_app.sources.stills import Stills
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from edge_app.alerts.rules import Rule
 from edge_app.config import Config, EventSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.history.courier import Courier
 from edge_app.history.database import default_folder
 from edge_app.history.reading import Record

@@ -6,8 +6,8 @@ import json
 import sys
 from pathlib import Path
 
-from edge_app.errors import WatchError
-from edge_app.messages import Result
+from edge_app.alerts.results import Result
+from edge_app.core.errors import WatchError
 from edge_app.outputs.base import Output
 
 STANDARD_OUTPUT = Path("-")

@@ -7,13 +7,13 @@ import sys
 import time
 from collections.abc import Callable
 
-from edge_app.child import Child, ChildError, python_module
-from edge_app.errors import WatchError
-from edge_app.images import Picture
-from edge_app.messages import CameraStatus, Result, Status
+from edge_app.alerts.results import CameraStatus, Result, Status
+from edge_app.core.child import Child, ChildError, python_module
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size
+from edge_app.core.images import Picture
 from edge_app.outputs.base import Output
 from edge_app.outputs.drawing import Painter, side_by_side
-from edge_app.preprocess.geometry import Size
 from edge_app.sources.base import Frame
 
 WINDOW = Size(960, 540)

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.images import Picture
-from edge_app.messages import Event
-from edge_app.outputs.drawing import RED, shrunk
-from edge_app.preprocess.geometry import Size, size_of
+from edge_app.alerts.results import Event
+from edge_app.core.colours import RED
+from edge_app.core.geometry import Size, size_of
+from edge_app.core.images import Picture
+from edge_app.outputs.drawing import shrunk
 
 WIDTH = 640
 PIXELATED_BLOCKS = 6

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import socket
 
-from edge_app.messages import Status
+from edge_app.alerts.results import Status
 from edge_app.outputs.base import Output
 
 

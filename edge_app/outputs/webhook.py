@@ -10,7 +10,7 @@ from contextlib import closing
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from edge_app.config import WebhookSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.history.reading import Record
 
 log = logging.getLogger(__name__)

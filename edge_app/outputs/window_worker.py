@@ -7,7 +7,7 @@ from typing import Any
 
 import pygame
 
-from edge_app.runtime.lite_worker import serve
+from edge_app.core.rpc import serve
 
 _QUIT_KEYS = (pygame.K_q, pygame.K_ESCAPE)
 

@@ -7,8 +7,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from edge_app.images import Content, Picture, pixels_of
-from edge_app.preprocess.geometry import Placement
+from edge_app.core.geometry import Placement
+from edge_app.core.images import Content, Picture, pixels_of
 
 PAD_GREY = 114
 

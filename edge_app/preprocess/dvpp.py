@@ -12,12 +12,12 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edge_app.child import Child, ChildError, python_module
-from edge_app.errors import WatchError
-from edge_app.images import Content, Jpeg, Picture
+from edge_app.core.child import Child, ChildError, python_module
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Placement
+from edge_app.core.images import Content, Jpeg, Picture
 from edge_app.preprocess import cpu
 from edge_app.preprocess.dvpp_rules import can_place
-from edge_app.preprocess.geometry import Placement
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from edge_app.preprocess.geometry import HEIGHT_STEP, WIDTH_STEP, Placement, Size
+from edge_app.core.geometry import HEIGHT_STEP, WIDTH_STEP, Placement, Size
 
 NV12, BGR888 = 1, 13
 MIN_SIZE = Size(10, 6)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from edge_app.core.geometry import Rect, Size
+from edge_app.core.rpc import serve
 from edge_app.preprocess.dvpp_rules import NV12, Layout, bgr_layout, decoded_layout, output_layout
-from edge_app.preprocess.geometry import Rect, Size
-from edge_app.runtime.lite_worker import serve
 
 _HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
 _ALREADY_INITIALISED = 100002

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.images import Content, Picture, pixels_of
-from edge_app.preprocess import cpu
-from edge_app.preprocess.geometry import (
+from edge_app.bundles.spec import InputSpec
+from edge_app.core.geometry import (
     Placement,
     Rect,
     cover_with_tiles,
     nearest_shape,
     size_of,
 )
-from edge_app.spec import InputSpec
+from edge_app.core.images import Content, Picture, pixels_of
+from edge_app.preprocess import cpu
 
 
 def prepare(content: Content, spec: InputSpec, place: cpu.Place) -> tuple[NDArray[Any], Placement]:

@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 from edge_app.board.npu import has_npu
-from edge_app.images import Content, Jpeg, read_image
+from edge_app.core.geometry import Size, letterbox
+from edge_app.core.images import Content, Jpeg, read_image
 from edge_app.preprocess import cpu
 from edge_app.preprocess.dvpp import Dvpp, DvppError, Kind
-from edge_app.preprocess.geometry import Size, letterbox
 from edge_app.sources.demo import SAMPLE_PICTURE
 
 log = logging.getLogger(__name__)

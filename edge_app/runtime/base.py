@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.errors import ModelError
-
-Tensors = Sequence[NDArray[Any]]
+from edge_app.bundles.bundle import Tensors
+from edge_app.core.errors import ModelError
 
 CPU_TOLERANCE = 1e-3
 

@@ -11,13 +11,12 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from edge_app.board import npu
-from edge_app.bundle import Bundle
-from edge_app.config import AscendSettings
-from edge_app.errors import ModelError
-from edge_app.runtime.base import Runtime, Tensors, usable_cores
+from edge_app.bundles.bundle import Bundle, Tensors
+from edge_app.core.errors import ModelError
+from edge_app.runtime.base import Runtime, usable_cores
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
-from edge_app.runtime.target import Target
+from edge_app.runtime.target import AscendSettings, Target
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.bundle import Bundle
-from edge_app.errors import ModelError, WatchError
-from edge_app.runtime.base import Runtime, Tensors
+from edge_app.bundles.bundle import Bundle, Tensors
+from edge_app.core.errors import ModelError, WatchError
+from edge_app.runtime.base import Runtime
 from edge_app.runtime.lite_process import LiteProcess
 from edge_app.runtime.mindir_cache import Mindir, cached_mindir, convert
 from edge_app.runtime.target import Target

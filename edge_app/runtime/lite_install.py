@@ -15,7 +15,7 @@ from pathlib import Path
 
 import platformdirs
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.runtime.lite_process import LiteProcess
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from edge_app.child import Child, ChildError
-from edge_app.errors import ModelError
+from edge_app.core import rpc
+from edge_app.core.child import Child, ChildError
+from edge_app.core.errors import ModelError
 from edge_app.runtime import lite_worker
 
 START_TIMEOUT_SECONDS = 120
@@ -18,8 +19,11 @@ TOO_NEW_CURE = (
     "`python -m export`, which suits any Lite; or export with a MindSpore no newer than Lite; or "
     "install a newer Lite."
 )
-# Run as a script, the worker would see its neighbour onnx.py in place of the real package.
-_RUN_FILE = "import runpy, sys; del sys.path[0]; runpy.run_path(sys.argv[1], run_name='__main__')"
+# The two files are run by their paths, since Lite's interpreter may be unable to import the app.
+_PROGRAM = (
+    "import runpy, sys; del sys.path[0]; rpc, worker = map(runpy.run_path, sys.argv[1:3]); "
+    "rpc['serve'](worker['Lite']())"
+)
 
 
 class LiteProcess(Child):
@@ -27,7 +31,7 @@ class LiteProcess(Child):
 
     def __init__(self, python: Path) -> None:
         super().__init__(
-            [str(python), "-c", _RUN_FILE, lite_worker.__file__],
+            [str(python), "-c", _PROGRAM, rpc.__file__, lite_worker.__file__],
             # An older Lite in the user's own packages must not shadow the one that was chosen.
             {"GLOG_v": "3", "PYTHONNOUSERSITE": "1", "OPENBLAS_NUM_THREADS": "1"},
         )

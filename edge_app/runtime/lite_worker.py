@@ -1,54 +1,15 @@
-"""The process that MindSpore Lite runs in.
+"""What runs in MindSpore Lite's process.
 
-It may run under another interpreter than the app's, so it imports only NumPy and Lite, and keeps
-to Python 3.7. Requests and replies are pickles, in a pipe each. Arrays are in shared memory.
+That may be another interpreter than the app's, so this imports only Lite, and keeps to Python 3.7.
 """
 
 from __future__ import annotations
 
-import mmap
 import os
-import pickle
-import sys
 import time
 from typing import Any, Sequence
 
-import numpy as np
-
 Shape = Sequence[int]
-
-SHARED_BYTES = 1 << 29
-PICKLE_PROTOCOL = 4
-"""The newest that Python 3.7 reads."""
-
-
-def put_arrays(memory: mmap.mmap, arrays: Sequence[Any]) -> list[Any]:
-    """Copy arrays into shared memory, and give what `get_arrays` needs to find them."""
-    layout, offset = [], 0
-    for array in arrays:
-        layout.append((array.shape, array.dtype.char, offset))
-        np.ndarray(array.shape, array.dtype, memory, offset)[...] = array
-        offset += -(-array.nbytes // 64) * 64
-    return layout
-
-
-def get_arrays(memory: mmap.mmap, layout: Sequence[Any]) -> list[Any]:
-    return [np.ndarray(shape, dtype, memory, offset) for shape, dtype, offset in layout]
-
-
-def serve(service: object) -> None:
-    """Answer requests until the app hangs up. Each method gives a value and a list of arrays."""
-    requests_fd, replies_fd, memory_fd = map(int, sys.argv[-3:])
-    memory = mmap.mmap(memory_fd, SHARED_BYTES)
-    with open(requests_fd, "rb") as requests, open(replies_fd, "wb", 0) as replies:
-        while requests.peek():
-            method, options, layout = pickle.load(requests)
-            try:
-                value, arrays = getattr(service, method)(*get_arrays(memory, layout), **options)
-                reply = "", value, put_arrays(memory, arrays)
-            except Exception as error:  # The app decides what a failure means.
-                reply = str(error) or repr(error), None, []
-            pickle.dump(reply, replies, PICKLE_PROTOCOL)
 
 
 class Lite:
@@ -118,7 +79,3 @@ class Lite:
         started = time.process_time()
         outputs = model.predict(inputs)
         return [started, time.process_time()], [output.get_data_to_numpy() for output in outputs]
-
-
-if __name__ == "__main__":
-    serve(Lite())

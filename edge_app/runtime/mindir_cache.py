@@ -17,9 +17,9 @@ import cv2
 import numpy as np
 import platformdirs
 
-from edge_app.bundle import Bundle, read_reference, write_reference
-from edge_app.files import atomic_path
-from edge_app.images import read_image
+from edge_app.bundles.bundle import Bundle, read_reference, write_reference
+from edge_app.core.files import atomic_path
+from edge_app.core.images import read_image
 from edge_app.preprocess.tensor import as_tensor
 from edge_app.runtime.base import check_agreement
 from edge_app.runtime.lite_process import LiteProcess

@@ -4,14 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt
 
 from edge_app.board import npu
-from edge_app.config import AscendSettings
+from edge_app.core.schema import Settings
 from edge_app.runtime.base import CPU_TOLERANCE
 
 HALF_PRECISION_TOLERANCE = 0.15
 """Float16 moves a logit by a few hundredths. A wrong conversion moves it by whole units."""
+
+
+class AscendSettings(Settings):
+    device_id: NonNegativeInt = Field(0, description="Which NPU.")
+    precision_mode: Literal[
+        "enforce_fp16", "preferred_optimal", "preferred_fp32", "enforce_fp32", "enforce_origin"
+    ] = Field("enforce_fp16", description="Lite's setting of that name.")
+    provider: Literal["", "ge"] = Field(
+        "", description="ge runs the model through CANN's graph engine."
+    )
 
 
 @dataclass(frozen=True)

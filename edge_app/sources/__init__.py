@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from edge_app.images import is_image
-from edge_app.preprocess.geometry import Size
+from edge_app.core.geometry import Size
+from edge_app.core.images import is_image
 from edge_app.sources.base import Source, SourceError
 from edge_app.sources.demo import Demo
 from edge_app.sources.stills import Stills

@@ -8,8 +8,8 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge_app.errors import WatchError
-from edge_app.images import Content, Picture, pixels_of
+from edge_app.core.errors import WatchError
+from edge_app.core.images import Content, Picture, pixels_of
 
 
 class SourceError(WatchError):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 
-from edge_app.images import MAX_PIXELS, Picture
+from edge_app.core.images import MAX_PIXELS, Picture
 from edge_app.sources.base import SourceError
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_app.images import Picture, read_image
+from edge_app.core.images import Picture, read_image
 from edge_app.sources.base import Frame, Source
 
 PORTRAITS = Path(__file__).parent / "portraits"

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
+from edge_app.core.waiting import sleep_unless
 from edge_app.sources.base import Frame, Source, SourceError
 from edge_app.sources.thumbnails import MotionSensor, PictureCheck, thumbnail
-from edge_app.waiting import sleep_unless
 
 log = logging.getLogger(__name__)
 

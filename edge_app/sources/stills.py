@@ -6,8 +6,8 @@ import logging
 from collections.abc import Generator
 from pathlib import Path
 
-from edge_app.errors import WatchError
-from edge_app.images import IMAGE_SUFFIXES, is_image, list_files, read_content
+from edge_app.core.errors import WatchError
+from edge_app.core.images import IMAGE_SUFFIXES, is_image, list_files, read_content
 from edge_app.sources.base import Frame, Source, SourceError
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from edge_app.images import Content, Jpeg, Picture, pixels_of
+from edge_app.core.images import Content, Jpeg, Picture, pixels_of
 
 THUMBNAIL_SIZE = (160, 96)
 MOVED_LEVELS = 14

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import cv2
 
-from edge_app.images import Content, PictureError, as_content
-from edge_app.preprocess.geometry import Size, size_of
+from edge_app.core.geometry import Size, size_of
+from edge_app.core.images import Content, PictureError, as_content
 from edge_app.sources.base import Frame, Source, SourceError
 from edge_app.sources.capture import capturing, pictures, stated_rate
 

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from edge_app.images import Content
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.images import Content
 from edge_app.preprocess import cpu
 from edge_app.runtime.base import Runtime
-from edge_app.spec import ModelSpec
 
 
 @dataclass

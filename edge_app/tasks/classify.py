@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.errors import ModelError
-from edge_app.images import Content
+from edge_app.core.errors import ModelError
+from edge_app.core.images import Content
 from edge_app.preprocess.tensor import prepare
 from edge_app.tasks.base import Task
 

@@ -9,11 +9,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.errors import ModelError
-from edge_app.preprocess.geometry import Size
-from edge_app.runtime.base import Tensors
-from edge_app.spec import ModelSpec
-from edge_app.tasks.detections import Detections
+from edge_app.bundles.bundle import Tensors
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.detections import Detections
+from edge_app.core.errors import ModelError
+from edge_app.core.geometry import Size
 
 SSD_CENTRE_UNIT = 0.1
 SSD_SIDE_UNIT = 0.2

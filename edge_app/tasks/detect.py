@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.images import Content
-from edge_app.preprocess.geometry import Placement, box_sides
+from edge_app.core.detections import Detections, joined, suppress, vote_on_boxes
+from edge_app.core.geometry import Placement, box_sides
+from edge_app.core.images import Content
 from edge_app.preprocess.tensor import prepare, prepare_tiles
 from edge_app.tasks.base import Task
 from edge_app.tasks.decode import DECODERS
-from edge_app.tasks.detections import Detections, joined, suppress, vote_on_boxes
 
 SEAM_SHARE = 0.4
 """An object this far into an overlap is the next tile's, which sees all of it. Being under a half

@@ -5,9 +5,9 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from edge_app.errors import ModelError
-from edge_app.images import Content, Picture
-from edge_app.preprocess.geometry import Size
+from edge_app.core.errors import ModelError
+from edge_app.core.geometry import Size
+from edge_app.core.images import Content, Picture
 from edge_app.preprocess.tensor import prepare
 from edge_app.tasks.base import Task
 

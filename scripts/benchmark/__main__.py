@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from edge_app.errors import WatchError, run_command
+from edge_app.core.errors import WatchError, run_command
 from scripts.benchmark.camera import loop, overhead, start
 from scripts.benchmark.scene import scene
 from scripts.benchmark.training import training

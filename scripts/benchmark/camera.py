@@ -94,7 +94,9 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
 
     def with_one_worker() -> float:
         """The board has one too. It leaves the app a core whose caches the model does not empty."""
-        with mock.patch("edge_app.app.open_runtime", lambda *a, **_: open_runtime(*a, max_lanes=1)):
+        with mock.patch(
+            "edge_app.watch.assembly.open_runtime", lambda *a, **_: open_runtime(*a, max_lanes=1)
+        ):
             return outside_the_model()
 
     in_turns({"by default": outside_the_model, "with one worker": with_one_worker}, "ms a frame")

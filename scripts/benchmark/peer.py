@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 
 # It times one pass over the video for each line that it reads. The network has two classes, as ours
 # has, and no training, so it finds nothing and has no boxes to handle. Both are in its favour.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.bundle import Bundle, open_bundle
+from edge_app.bundles.bundle import Bundle, open_bundle
 from edge_app.runtime.lite import LiteRuntime
 from scripts.benchmark.timing import app_rate, in_lite, in_turns, untrained
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from edge_app.bundle import Bundle, bundle_of
+from edge_app.bundles.bundle import Bundle, bundle_of
 from edge_app.commands.bench import loop_rate
 from edge_app.config import load_config
-from edge_app.errors import WatchError
-from edge_app.plan import make_plan
+from edge_app.core.errors import WatchError
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.target import Target
+from edge_app.watch.plan import make_plan
 
 ROUNDS = 5
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from deploy import app_parts, on_board, wheels
 from deploy.errors import PushError
 from deploy.releases import with_keys
-from edge_app.bundle import open_bundle
+from edge_app.bundles.bundle import open_bundle
 from tests.support.app import ROOT
 from tests.support.parts import free_port, program
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from edge_app import config as settings
 from edge_app.alerts.rules import Rule
 from edge_app.config import load_config
-from edge_app.errors import WatchError
-from edge_app.plan import make_plan
-from edge_app.schema import Settings
+from edge_app.core.errors import WatchError
+from edge_app.core.schema import Settings
 from edge_app.sources.stream import without_secrets
+from edge_app.watch.plan import make_plan
 from tests.support.app import ROOT
 
 

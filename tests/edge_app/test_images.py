@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge_app.images import PictureError, list_files, read_image
+from edge_app.core.images import PictureError, list_files, read_image
 from tests.support import pictures
 
 

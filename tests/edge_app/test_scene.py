@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_app.bundle import open_bundle
+from edge_app.bundles.bundle import open_bundle
 from tests.support import pictures
 from tests.support.app import results, run, write_config
 

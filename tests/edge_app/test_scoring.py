@@ -3,11 +3,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_app.labels.records import LabelledImage
-from edge_app.preprocess.geometry import Size
-from edge_app.scoring import ap50_by_size, pixel_confusion, score_detections, score_segments
-from edge_app.spec import ModelSpec
-from edge_app.tasks.detections import Detections
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.detections import Detections
+from edge_app.core.geometry import Size
+from edge_app.datasets.records import LabelledImage
+from edge_app.evaluation.metrics import (
+    ap50_by_size,
+    pixel_confusion,
+    score_detections,
+    score_segments,
+)
 
 BOXES = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [60, 0, 70, 10]], np.float32)
 TRUTH = LabelledImage(

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.bundle import BUILT_IN
+from edge_app.bundles.bundle import BUILT_IN
 from tests.support import pictures
 from tests.support.app import RunningApp, is_gone, results, run, write_config
 from tests.support.parts import free_port, wait_for

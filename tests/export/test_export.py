@@ -4,9 +4,9 @@ import onnx
 import onnxruntime
 import pytest
 
-from edge_app.bundle import open_bundle
-from edge_app.errors import ModelError, WatchError
-from edge_app.images import read_image
+from edge_app.bundles.bundle import open_bundle
+from edge_app.core.errors import ModelError, WatchError
+from edge_app.core.images import read_image
 from edge_app.preprocess.cpu import place
 from edge_app.preprocess.tensor import prepare
 from edge_app.runtime.base import check_agreement

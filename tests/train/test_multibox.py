@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mindspore import nn
 
-from edge_app.preprocess.geometry import Size
-from edge_app.spec import ModelSpec
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.geometry import Size
 from edge_app.tasks.decode import decode_ssd
 from train.data.mosaic import Sample
 from train.losses.multibox import MIN_NEGATIVES, NOT_COUNTED, Matcher, MultiboxLoss, prior_boxes

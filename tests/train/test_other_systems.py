@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.errors import WatchError
-from edge_app.images import read_image
+from edge_app.core.errors import WatchError
+from edge_app.core.images import read_image
 from edge_app.sources.demo import SAMPLE_PICTURE
 from export.bundles import export_bundle
 from tests.support.app import ROOT, RunningApp, results, run, write_config

@@ -15,11 +15,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mindspore import nn
 
-from edge_app.errors import WatchError
-from edge_app.labels import read_labelled
-from edge_app.preprocess.geometry import Size
-from edge_app.schema import parse
-from edge_app.spec import InputSpec, ModelSpec
+from edge_app.bundles.spec import InputSpec, ModelSpec
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size
+from edge_app.core.schema import parse
+from edge_app.datasets import read_labelled
 from edge_app.tasks.decode import decode_yolov5
 from tests.support import pictures
 from tests.support.datasets import squares

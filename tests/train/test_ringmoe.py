@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from edge_app.errors import WatchError
-from edge_app.images import read_image
+from edge_app.core.errors import WatchError
+from edge_app.core.images import read_image
 from edge_app.sources.demo import SAMPLE_PICTURE
 from export.bundles import export_bundle
 from tests.support.datasets import TINY_SWIN, colour_fields

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mindspore import nn
 
-from edge_app.labels.masks import UNLABELLED
-from edge_app.preprocess.geometry import Size
+from edge_app.core.geometry import Size
+from edge_app.datasets.masks import UNLABELLED
 from train.data.masked import JointAugmentation, drop_blocks
 from train.losses.segment import SegmentLoss
 

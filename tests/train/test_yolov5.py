@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import yaml
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from tests.support.app import ROOT, results, run
 from tests.support.datasets import TINY_YOLO, squares
 from tests.support.parts import free_port

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from deploy import wheels
-from edge_app.bundle import BUILT_IN
+from edge_app.bundles.bundle import BUILT_IN
 from tests.support import pictures
 from tests.support.parts import wait_for
 

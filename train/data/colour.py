@@ -7,7 +7,7 @@ from statistics import NormalDist
 import cv2
 import numpy as np
 
-from edge_app.images import Picture
+from edge_app.core.images import Picture
 
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)])

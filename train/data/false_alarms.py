@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
-from edge_app.bundle import open_bundle
-from edge_app.errors import WatchError
-from edge_app.images import read_image
-from edge_app.labels.records import LabelledImage
-from edge_app.preprocess.geometry import Boxes, box_iou
+from edge_app.bundles.bundle import open_bundle
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Boxes, box_iou
+from edge_app.core.images import read_image
+from edge_app.datasets.records import LabelledImage
 from edge_app.runtime.onnx import open_checked
 from edge_app.tasks.detect import Detector
 

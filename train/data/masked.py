@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.images import Picture
-from edge_app.labels.masks import UNLABELLED
+from edge_app.core.geometry import Size, size_of
+from edge_app.core.images import Picture
+from edge_app.datasets.masks import UNLABELLED
 from edge_app.preprocess.cpu import PAD_GREY
-from edge_app.preprocess.geometry import Size, size_of
 from train.data.colour import degrade, vary_colour
 
 

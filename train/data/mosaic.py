@@ -15,10 +15,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.images import Picture
-from edge_app.labels.records import LabelledImage
-from edge_app.preprocess.cpu import PAD_GREY
-from edge_app.preprocess.geometry import (
+from edge_app.bundles.spec import InputSpec
+from edge_app.core.geometry import (
     Boxes,
     Rect,
     Size,
@@ -26,7 +24,9 @@ from edge_app.preprocess.geometry import (
     clip_boxes,
     size_of,
 )
-from edge_app.spec import InputSpec
+from edge_app.core.images import Picture
+from edge_app.datasets.records import LabelledImage
+from edge_app.preprocess.cpu import PAD_GREY
 from train.data.colour import as_poor_video, degrade, vary_colour
 from train.data.pictures import PictureStore
 

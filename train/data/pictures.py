@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_app.errors import WatchError
-from edge_app.images import MAX_PIXELS, Picture, read_image
-from edge_app.labels.records import E, LabelledSet, Report
+from edge_app.core.errors import WatchError
+from edge_app.core.images import MAX_PIXELS, Picture, read_image
+from edge_app.datasets.records import E, LabelledSet, Report
 from train.recipe import Recipe
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 from numpy.typing import NDArray
 
-from edge_app.preprocess.geometry import box_sides
-from edge_app.spec import OutputSpec
+from edge_app.bundles.spec import OutputSpec
+from edge_app.core.geometry import box_sides
 from train.data.mosaic import Sample
 from train.losses.ciou import ciou
 from train.networks.blocks import as_rows

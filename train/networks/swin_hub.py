@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from train.checkpoint import Weights
 
 WEIGHTS_FILE = "model.safetensors"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from edge_app.errors import WatchError, suggest
+from edge_app.core.errors import WatchError, suggest
 from train.systems.base import System
 from train.systems.ringmoe import RingMoeSystem
 from train.systems.ssd import SsdSystem

@@ -9,10 +9,10 @@ import numpy as np
 from mindspore import nn
 from numpy.typing import NDArray
 
-from edge_app.labels.records import Report
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.schema import parse
+from edge_app.datasets.records import Report
 from edge_app.runtime.base import Runtime
-from edge_app.schema import parse
-from edge_app.spec import ModelSpec
 from train.checkpoint import Checkpoint, Weights, put_weights
 from train.networks.blocks import is_head
 from train.recipe import Recipe

@@ -10,14 +10,14 @@ from typing import Any, Literal, Optional, TypeVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from edge_app.errors import WatchError
-from edge_app.images import MAX_PIXELS, read_image
-from edge_app.labels import read_labelled
-from edge_app.preprocess.geometry import Size
+from edge_app.bundles.spec import InputShapes, InputSpec, ModelSpec
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size
+from edge_app.core.images import MAX_PIXELS, read_image
+from edge_app.core.schema import Fraction, parse
+from edge_app.datasets import read_labelled
+from edge_app.evaluation.metrics import EVAL_MIN_SCORE, score_detections
 from edge_app.runtime.base import Runtime
-from edge_app.schema import Fraction, parse
-from edge_app.scoring import EVAL_MIN_SCORE, score_detections
-from edge_app.spec import InputShapes, InputSpec, ModelSpec
 from edge_app.tasks.detect import Detector
 from train.checkpoint import Checkpoint, Weights
 from train.data.false_alarms import find_false_alarms

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 from mindspore import nn
 
-from edge_app.errors import WatchError
-from edge_app.images import Picture, read_image
-from edge_app.labels.folders import read_class_folders
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size, centre_crop, size_of
+from edge_app.core.images import Picture, read_image
+from edge_app.core.schema import parse
+from edge_app.datasets.folders import read_class_folders
 from edge_app.preprocess.cpu import place
-from edge_app.preprocess.geometry import Size, centre_crop, size_of
 from edge_app.runtime.base import Runtime
-from edge_app.schema import parse
-from edge_app.spec import ModelSpec
 from edge_app.tasks.classify import Classifier
 from train.checkpoint import Checkpoint, Weights, load_trained
 from train.data.colour import vary_colour

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from edge_app.schema import Fraction
+from edge_app.core.schema import Fraction
 from train.networks.swin import PATCH, SwinShape
 from train.recipe import Commas, Recipe
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from mindspore import nn
 from pydantic import Field, PositiveFloat, model_validator
 
-from edge_app.preprocess.geometry import Size
-from edge_app.schema import Fraction
-from edge_app.spec import InputShapes, ModelSpec
+from edge_app.bundles.spec import InputShapes, ModelSpec
+from edge_app.core.geometry import Size
+from edge_app.core.schema import Fraction
 from train.checkpoint import Checkpoint
 from train.losses.multibox import Matcher, MultiboxLoss, prior_boxes
 from train.networks.ssd import MAP_SIDES, SIDE, STRIDES, Ssd, prior_shapes

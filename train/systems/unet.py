@@ -9,14 +9,14 @@ import numpy as np
 from mindspore import nn
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from edge_app.errors import WatchError
-from edge_app.images import Picture, read_image
-from edge_app.labels.masks import MaskedImage, read_masked
-from edge_app.preprocess.geometry import Size, nearest_shape, size_of
+from edge_app.bundles.spec import InputShapes, ModelSpec
+from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size, nearest_shape, size_of
+from edge_app.core.images import Picture, read_image
+from edge_app.core.schema import Fraction, Names, parse
+from edge_app.datasets.masks import MaskedImage, read_masked
+from edge_app.evaluation.metrics import pixel_confusion, score_segments
 from edge_app.runtime.base import Runtime
-from edge_app.schema import Fraction, Names, parse
-from edge_app.scoring import pixel_confusion, score_segments
-from edge_app.spec import InputShapes, ModelSpec
 from edge_app.tasks.segment import Segmenter, resized_map
 from train.checkpoint import Checkpoint, Weights
 from train.data.masked import JointAugmentation, drop_blocks

@@ -8,8 +8,8 @@ import numpy as np
 from mindspore import nn
 from pydantic import Field, NonNegativeFloat
 
-from edge_app.preprocess.geometry import box_sides
-from edge_app.spec import ModelSpec
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.geometry import box_sides
 from train.checkpoint import Checkpoint
 from train.losses.yolo import Assigner, YoloLoss, fit_anchors
 from train.networks.blocks import ANCHORS_PER_CELL

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from edge_app.alerts.results import Event, Result, Status
 from edge_app.alerts.rules import Rule
 from edge_app.config import WebSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.history.store import Store
-from edge_app.messages import Event, Result, Status
 from edge_app.outputs.base import Output
 from edge_app.outputs.web.live import LiveView
 from edge_app.outputs.web.metrics import Metrics

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_app import __version__
+from edge_app.alerts.results import CameraStatus, Result, Status
 from edge_app.alerts.rules import Rule
-from edge_app.messages import CameraStatus, Result, Status
 from edge_app.outputs.drawing import Painter, as_jpeg
 from edge_app.sources.base import Frame
 

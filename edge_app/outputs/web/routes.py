@@ -10,13 +10,13 @@ from typing import TypeVar
 from aiohttp import web
 
 from edge_app.config import WebSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
+from edge_app.core.schema import parse
 from edge_app.history.reading import EVENT_COLUMNS, Query, Reader, as_csv
 from edge_app.history.store import Store
 from edge_app.outputs.web.guard import Guard, add_headers
 from edge_app.outputs.web.live import PICTURE_SECONDS, LiveView
 from edge_app.outputs.web.metrics import Metrics
-from edge_app.schema import parse
 
 STATIC = Path(__file__).parent / "static"
 DEFAULT_EVENTS, MAX_EVENTS = 50, 1000

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from edge_app.alerts.followers import Thresholds
 from edge_app.alerts.judge import Judge
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
-from edge_app.messages import Result
-from edge_app.preprocess.geometry import Size
-from edge_app.spec import ModelSpec
-from edge_app.tasks.detections import Detections
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.detections import Detections
+from edge_app.core.geometry import Size
 
 FACE, MASK = 0, 1
 DETECTOR = ModelSpec(

@@ -8,7 +8,7 @@ import pytest
 from edge_app.board import header
 from edge_app.board.npu import Chip, parse_npu_smi
 from edge_app.board.pins import LineFactory, open_pin
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from tests.support.app import run
 
 

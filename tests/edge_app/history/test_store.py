@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from edge_app.config import EventSettings, WebhookSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.history import store as store_module
 from edge_app.history.courier import Courier
 from edge_app.history.reading import Query, Reader

@@ -9,10 +9,10 @@ from gpiozero.pins.mock import MockFactory
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_app.alerts.results import CameraStatus, Event, Result, Status
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.subjects import Subject
 from edge_app.config import PinSettings
-from edge_app.messages import CameraStatus, Event, Result, Status
 from edge_app.outputs.base import Output, slug
 from edge_app.outputs.dispatch import Dispatcher
 from edge_app.outputs.gpio import Pin

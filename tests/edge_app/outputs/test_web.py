@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge_app.alerts.rules import Rule
 from edge_app.config import WebSettings
-from edge_app.errors import WatchError
+from edge_app.core.errors import WatchError
 from edge_app.outputs.web import Web
 from tests.support import pictures
 from tests.support.app import RunningApp, fetch, write_config

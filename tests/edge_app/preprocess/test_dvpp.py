@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from edge_app.images import Jpeg, as_content
+from edge_app.core.geometry import Size, centre_crop, letterbox
+from edge_app.core.images import Jpeg, as_content
 from edge_app.preprocess import cpu, trial
 from edge_app.preprocess.dvpp import Dvpp, DvppError
-from edge_app.preprocess.geometry import Size, centre_crop, letterbox
 from tests.support import pictures
 from tests.support.app import STAND_INS, results, run
 

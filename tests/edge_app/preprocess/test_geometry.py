@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.preprocess.cpu import PAD_GREY, place
-from edge_app.preprocess.geometry import (
+from edge_app.core.geometry import (
     Size,
     box_iou,
     centre_crop,
@@ -12,6 +11,7 @@ from edge_app.preprocess.geometry import (
     letterbox,
     nearest_shape,
 )
+from edge_app.preprocess.cpu import PAD_GREY, place
 
 sources = st.builds(Size, st.integers(1, 8000), st.integers(1, 8000))
 targets = st.builds(Size, *[st.integers(1, 30).map(lambda n: 32 * n)] * 2)

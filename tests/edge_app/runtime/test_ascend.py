@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from edge_app.board import npu
-from edge_app.board.doctor import examine
-from edge_app.bundle import open_bundle
+from edge_app.bundles.bundle import open_bundle
+from edge_app.commands.checks import examine
 from edge_app.config import AscendSettings, Config
-from edge_app.errors import ModelError
+from edge_app.core.errors import ModelError
 from edge_app.runtime.choose import open_runtime
 from tests.support.app import STAND_INS
 

@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_app.bundle import BUILT_IN, open_bundle, read_reference, write_reference
-from edge_app.config import AscendSettings
-from edge_app.errors import ModelError, WatchError
+from edge_app.bundles.bundle import BUILT_IN, open_bundle, read_reference, write_reference
+from edge_app.core.errors import ModelError, WatchError
 from edge_app.runtime.base import check_agreement
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import install_lite
 from edge_app.runtime.mindir_cache import MAX_CACHED_FILES
-from edge_app.runtime.target import Target
+from edge_app.runtime.target import AscendSettings, Target
 from tests.support import pictures
 
 BATCH = np.ascontiguousarray(pictures.bare()[None, :320, :576])

@@ -14,11 +14,11 @@ import onnx
 import onnx.parser
 import pytest
 
-from edge_app.bundle import BUILT_IN, open_bundle
-from edge_app.errors import WatchError
+from edge_app.bundles.bundle import BUILT_IN, open_bundle
+from edge_app.bundles.spec import InputSpec
+from edge_app.core.errors import WatchError
 from edge_app.preprocess.tensor import as_tensor
 from edge_app.runtime.lite_process import LiteProcess
-from edge_app.spec import InputSpec
 from tests.support import pictures
 from tests.support.app import ROOT, STAND_INS, results, run
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.images import Jpeg
-from edge_app.preprocess.geometry import Size
+from edge_app.core.geometry import Size
+from edge_app.core.images import Jpeg
 from edge_app.sources.base import SourceError
 from edge_app.sources.usb import UsbCamera
 from tests.support import pictures

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.errors import ModelError
-from edge_app.preprocess.geometry import Size, box_iou
+from edge_app.bundles.spec import ModelSpec
+from edge_app.core.detections import MAX_DETECTIONS, Detections, suppress, vote_on_boxes
+from edge_app.core.errors import ModelError
+from edge_app.core.geometry import Size, box_iou
 from edge_app.runtime.base import Runtime
-from edge_app.spec import ModelSpec
 from edge_app.tasks.decode import decode_yolov5
 from edge_app.tasks.detect import Detector
-from edge_app.tasks.detections import MAX_DETECTIONS, Detections, suppress, vote_on_boxes
 
 SPEC = ModelSpec(
     task="detect",

@@ -1,0 +1,185 @@
+"""What model.yaml says about a model."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Optional
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from edge_app.core.errors import suggest
+from edge_app.core.geometry import Placement, Size, placement_for
+from edge_app.core.schema import Fraction, Names, Settings
+
+FORMAT_VERSION = 1
+UNKNOWN = "unknown"
+"""What stands in place of a label that the model is not sure of."""
+MAX_INPUT_SIDE = 4096
+MAX_SEGMENT_CLASSES = 255
+TASK_OF_FORM = {"logits": "classify", "pixel-logits": "segment"}
+"""Every other form is a detector's."""
+SIDE_MULTIPLE_OF_FORM = {"yolov5": 32, "modelzoo": 32, "mindyolo": 32, "pixel-logits": 16}
+"""The forms that take any input whose sides are multiples of this. The others have one size."""
+
+
+def _check_shape(shape: Size) -> Size:
+    if not all(0 < side <= MAX_INPUT_SIDE and side % 2 == 0 for side in shape):
+        raise ValueError(f"width and height must be even, and at most {MAX_INPUT_SIDE}")
+    return shape
+
+
+InputShapes = Annotated[list[Annotated[Size, AfterValidator(_check_shape)]], Field(min_length=1)]
+
+
+class InputSpec(Settings):
+    """The model's one input. The defaults describe what `export` writes."""
+
+    shapes: InputShapes = Field(description="Widths and heights; a source takes the nearest.")
+    fit: Literal["letterbox", "stretch", "crop", "tiles"] = Field(
+        "letterbox", description="How a picture fills a shape; tiles never resizes it."
+    )
+    overlap_pixels: int = Field(128, ge=0, description="With tiles, what neighbours share.")
+    crop_share: float = Field(
+        1, gt=0, le=1, description="With crop, the share of the shorter side that is kept."
+    )
+    layout: Literal["nhwc", "nchw", "focus"] = Field(
+        "nhwc", description="focus is nchw with each 2x2 stacked into channels."
+    )
+    dtype: Literal["uint8", "float16", "float32"] = Field(
+        "uint8", description="The type of the numbers."
+    )
+    colour: Literal["bgr", "rgb"] = Field("bgr", description="The order of the channels.")
+    mean: Optional[tuple[float, float, float]] = Field(
+        None, description="Taken from the levels 0 to 255."
+    )
+    std: Optional[tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = Field(
+        None, description="Divides what is left."
+    )
+    batch: int = Field(1, ge=1, le=64, description="The fixed batch size.")
+
+    def tensor_shape(self, size: Size) -> tuple[int, ...]:
+        width, height = size
+        shapes = {
+            "nhwc": (height, width, 3),
+            "nchw": (3, height, width),
+            "focus": (12, height // 2, width // 2),
+        }
+        return self.batch, *shapes[self.layout]
+
+    def scale_for(self, size: Size) -> float:
+        """The factor by which a detector's picture is resized."""
+        if self.fit == "tiles":
+            return 1.0
+        return self.placement(size).paste.height / size.height
+
+    def placement(self, size: Size) -> Placement:
+        return placement_for(size, tuple(self.shapes), self.fit, self.crop_share)
+
+    def size_of_tensor(self, shape: tuple[int, ...]) -> Size:
+        return next(size for size in self.shapes if self.tensor_shape(size) == shape)
+
+    @model_validator(mode="after")
+    def _check_type(self) -> InputSpec:
+        if self.dtype == "uint8" and (self.mean or self.std):
+            raise ValueError("mean and std need a dtype of float16 or float32")
+        if self.fit == "tiles" and self.overlap_pixels * 2 > min(map(min, self.shapes)):
+            raise ValueError("overlap_pixels must be at most half of a tile's shorter side")
+        return self
+
+
+class OutputSpec(Settings):
+    """How to read the model's outputs."""
+
+    form: Literal["yolov5", "modelzoo", "mindyolo", "ssd", "logits", "pixel-logits"] = Field(
+        description="How the outputs are laid out."
+    )
+    strides: list[PositiveInt] = Field([], description="Input pixels a cell, for each map.")
+    anchors: list[list[tuple[PositiveFloat, PositiveFloat]]] = Field(
+        [], description="Widths and heights in input pixels, for each map."
+    )
+    nms_iou: Fraction = Field(0.45, description="Boxes that overlap more are one object.")
+    nms_by_class: bool = Field(
+        False, description="Whether objects of different classes may overlap."
+    )
+
+    @model_validator(mode="after")
+    def _check_anchors(self) -> OutputSpec:
+        if self.form in ("yolov5", "ssd") and not 0 < len(self.strides) == len(self.anchors):
+            raise ValueError(f"the {self.form} form needs strides, and a list of anchors for each")
+        return self
+
+
+class DefaultAlert(Settings):
+    """The rule that applies when the configuration has none."""
+
+    name: str
+    labels: Names = Field(min_length=1)
+
+
+class ModelSpec(Settings):
+    format_version: int = Field(FORMAT_VERSION, description="The version of this format.")
+    task: Literal["detect", "classify", "segment"]
+    labels: list[str] = Field(min_length=1, description="Class names, in the model's order.")
+    background: Optional[str] = Field(
+        None, description="A segmenter's label that is neither tinted nor scored."
+    )
+    unlabelled: Optional[int] = Field(
+        None, description="The value that a segmenter's masks give to pixels with no class."
+    )
+    file: str = Field("model.onnx", description="The model file, beside model.yaml.")
+    sha256: Optional[str] = Field(None, description="The checksum of that file.")
+    input: InputSpec
+    output: OutputSpec
+    min_score: Fraction = Field(0.4, description="The default for --min-score.")
+    min_side: float = Field(
+        12, ge=0, description="Objects narrower than this, in input pixels, are unknown."
+    )
+    per_second: Optional[PositiveFloat] = Field(
+        None, description="How often it looks; at every frame if unset."
+    )
+    alert: Optional[DefaultAlert] = None
+    accuracy: dict[str, float] = Field({}, description="As measured when it was trained.")
+    credits: list[str] = Field([], description="Whose data it learnt from, and on what terms.")
+    architecture: dict[str, Any] = Field({}, description="Recipe keys that rebuild the network.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("format_version", 1)) != str(FORMAT_VERSION):
+            raise ValueError(
+                f"format_version is {given['format_version']!r}, and this release reads "
+                f"{FORMAT_VERSION}. Upgrade AIpro Watch."
+            )
+        return given
+
+    @model_validator(mode="after")
+    def _check_form(self) -> ModelSpec:
+        if self.task != TASK_OF_FORM.get(self.output.form, "detect"):
+            raise ValueError(
+                f"the output form {self.output.form} does not suit the task {self.task}"
+            )
+        if self.input.fit == "tiles" and self.task != "detect":
+            raise ValueError("only a detector can look at a picture in tiles")
+        if self.input.fit == "crop" and self.task == "segment":
+            raise ValueError("a segmenter must see the whole picture, so it cannot crop")
+        multiple = SIDE_MULTIPLE_OF_FORM.get(self.output.form, 1)
+        if any(side % multiple for shape in self.input.shapes for side in shape):
+            raise ValueError(f"the input's width and height must be multiples of {multiple}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> ModelSpec:
+        if self.task == "segment" and len(self.labels) > MAX_SEGMENT_CLASSES:
+            raise ValueError(f"a segmenter can have at most {MAX_SEGMENT_CLASSES} labels")
+        if self.background is not None and self.background not in self.labels:
+            raise ValueError(
+                f"background is '{self.background}', which is no label. "
+                + suggest(self.background, self.labels)
+            )
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError("a label is listed twice")
+        for label in self.alert.labels if self.alert else ():
+            if label not in self.labels:
+                raise ValueError(
+                    f"there is no label '{label}' to alert on. {suggest(label, self.labels)}"
+                )
+        return self

@@ -1,0 +1,298 @@
+"""The checks behind `edge_app doctor`. Each says what it found and, if that is wrong, the cure."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from edge_app.board import npu
+from edge_app.board.header import FREE_PINS, find_line, is_aipro
+from edge_app.board.pins import open_pin
+from edge_app.board.v4l2 import picture_modes
+from edge_app.bundles.bundle import open_bundle
+from edge_app.config import Config
+from edge_app.core.errors import WatchError
+from edge_app.history.database import default_folder
+from edge_app.outputs.drawing import Painter
+from edge_app.outputs.screen import Screen, has_display
+from edge_app.preprocess.dvpp import Dvpp
+from edge_app.preprocess.trial import try_dvpp
+from edge_app.runtime.choose import open_runtime
+from edge_app.runtime.lite_install import find_lite
+from edge_app.runtime.lite_process import LiteProcess
+from edge_app.sources.base import SourceError
+from edge_app.sources.usb import UsbCamera
+from edge_app.watch.plan import make_plan
+
+LOW_DISK_BYTES = 500 * 10**6
+HOT_CELSIUS = 85
+BEEP_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "absent", "warning", "failed"]
+    """`absent` is for a part that this computer does not have and can do without."""
+    detail: str
+    cure: str = ""
+
+
+def _python(config: Config) -> Iterator[Finding]:
+    versions = (
+        f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
+    )
+    if npu.has_npu(config.ascend.device_id) and int(np.__version__.split(".")[0]) >= 2:
+        yield Finding(
+            "python",
+            "failed",
+            versions,
+            'CANN needs NumPy 1. Run: pip install "numpy<2" opencv-python-headless',
+        )
+    else:
+        yield Finding("python", "ok", f"{versions}, on {platform.platform()}")
+
+
+def _npu(config: Config) -> Iterator[Finding]:
+    node = npu.device_node(config.ascend.device_id)
+    if not node.exists():
+        yield Finding("npu", "absent", f"There is no {node}, so models run on the CPU.")
+    elif not os.access(node, os.R_OK | os.W_OK):
+        yield Finding(
+            "npu",
+            "failed",
+            f"This user may not open {node}.",
+            "Add it to the group HwHiAiUser, and log in again.",
+        )
+    elif chip := npu.query_chip():
+        detail = f"Ascend {chip.name} at {chip.celsius} °C; its health reads {chip.health}"
+        is_hot = (chip.celsius or 0) >= HOT_CELSIUS
+        yield Finding("npu", "warning" if is_hot else "ok", detail, "Fit a fan." if is_hot else "")
+    else:
+        yield Finding(
+            "npu",
+            "warning",
+            f"{node} is there, but npu-smi reports no chip.",
+            "Run `npu-smi info` to see why.",
+        )
+
+
+def _cann(config: Config) -> Iterator[Finding]:
+    missing = [name for name in ("sympy", "decorator") if not find_spec(name)]
+    if not npu.has_npu(config.ascend.device_id):
+        yield Finding("cann", "absent", "It is needed only with an NPU.")
+    elif not (version := npu.cann_version()):
+        cure = (
+            f"Run: source {npu.CANN_SCRIPT}"
+            if npu.CANN_SCRIPT.exists()
+            else "Install the CANN toolkit, or flash the desktop image, which has it."
+        )
+        yield Finding("cann", "failed", "CANN's environment is not set.", cure)
+    elif missing:
+        yield Finding(
+            "cann",
+            "failed",
+            f"Version {version} lacks packages that its compiler needs.",
+            f"Run: pip install {' '.join(missing)}",
+        )
+    else:
+        yield Finding("cann", "ok", f"Internal version {version}")
+
+
+def _lite(config: Config) -> Iterator[Finding]:
+    if python := find_lite():
+        with closing(LiteProcess(python)) as worker:
+            yield Finding("lite", "ok", f"MindSpore Lite {worker.version()}, under {python}")
+    else:
+        status: Literal["failed", "warning"] = (
+            "failed" if npu.has_npu(config.ascend.device_id) else "warning"
+        )
+        yield Finding(
+            "lite",
+            status,
+            "MindSpore Lite is not installed.",
+            "Run: python -m edge_app install-lite",
+        )
+
+
+def _dvpp(config: Config) -> Iterator[Finding]:
+    if not npu.has_npu(config.ascend.device_id):
+        yield Finding("dvpp", "absent", "It is part of the NPU.")
+        return
+    try:
+        with closing(Dvpp(config.ascend.device_id)) as dvpp:
+            trials = try_dvpp(dvpp)
+    except WatchError as error:
+        yield Finding("dvpp", "warning", str(error), "The CPU does the work instead. Check CANN.")
+        return
+    for trial in trials:
+        cure = (
+            ""
+            if trial.is_right
+            else "The CPU does this work instead. Please report it, with `doctor --json`."
+        )
+        yield Finding("dvpp", "ok" if trial.is_right else "warning", str(trial), cure)
+
+
+def _models(config: Config) -> Iterator[Finding]:
+    for model in config.model:
+        bundle = open_bundle(model.bundle)
+        with closing(open_runtime(bundle, config.runtime, config.ascend, max_lanes=1)) as runtime:
+            spec = bundle.spec.input
+            shape = spec.tensor_shape(spec.shapes[0])
+            runtime.prepare(shape)
+            started = time.perf_counter()
+            runtime.infer(np.zeros(shape, spec.dtype))
+            milliseconds = 1000 * (time.perf_counter() - started)
+            outcome = (
+                "matches its reference" if bundle.reference_path else "has no reference, but runs"
+            )
+            detail = f"{bundle.name} {outcome} on {runtime.description} ({milliseconds:.0f} ms)"
+            if runtime.degraded:
+                cure = (
+                    "Try `ascend: {provider: ge}` or another precision_mode in the configuration."
+                )
+                yield Finding("model", "failed", f"{detail}. {runtime.degraded}", cure)
+            else:
+                yield Finding("model", "ok", detail)
+
+
+def _cameras(config: Config) -> Iterator[Finding]:
+    nodes = sorted(Path("/dev").glob("video*"))
+    if not nodes:
+        yield Finding(
+            "camera",
+            "absent",
+            "No USB camera is plugged in. The AIpro's MIPI ports are not supported.",
+        )
+    for node in nodes:
+        try:
+            modes = picture_modes(node)
+        except OSError as error:
+            yield Finding(
+                "camera",
+                "failed",
+                f"{node}: {error.strerror}.",
+                "Add this user to the group 'video', and log in again.",
+            )
+            continue
+        if modes:
+            links = [
+                str(link) for link in Path("/dev/v4l/by-id").glob("*") if link.resolve() == node
+            ]
+            offered = "; ".join(f"{code} {' '.join(sizes)}" for code, sizes in modes.items())
+            yield Finding("camera", "ok", f"{' = '.join([str(node), *links])}: {offered}")
+
+
+def _configuration(config: Config) -> Iterator[Finding]:
+    if not config.camera:
+        return
+    plan = make_plan(config)
+    for source in plan.sources.values():
+        if isinstance(source, UsbCamera):
+            try:
+                source.locate()
+            except SourceError as error:
+                yield Finding("configuration", "failed", str(error))
+    if destinations := plan.destinations():
+        yield Finding("configuration", "ok", f"Alerts go to {', '.join(destinations)}.")
+    else:
+        yield Finding(
+            "configuration",
+            "warning",
+            "Alerts go nowhere but the log.",
+            "Set gpio, show, web, mqtt or webhook.",
+        )
+
+
+def _pins(config: Config) -> Iterator[Finding]:
+    if is_aipro():
+        yield Finding(
+            "pins", "ok", f"An AIpro header. Free pins: {', '.join(map(str, FREE_PINS))}."
+        )
+    elif not config.gpio:
+        yield Finding(
+            "pins", "absent", "This is not an AIpro. A Pi's pins, and lines by number, still work."
+        )
+    for pin in config.gpio:
+        line = find_line(pin.pin)
+        if line and line.chip and not line.chip.exists():
+            yield Finding(
+                "pins",
+                "failed",
+                f"There is no {line.chip}.",
+                "List the chips with: ls /dev/gpiochip*",
+            )
+        else:
+            yield Finding(
+                "pins", "ok", f"Pin {pin.pin} is {line or 'left to gpiozero'}. Test it with --gpio."
+            )
+
+
+def _display(config: Config) -> Iterator[Finding]:
+    if not has_display():
+        yield Finding(
+            "display", "absent", "There is none here, so no window opens. --web needs none."
+        )
+        return
+    try:
+        with closing(Screen(Painter({}), lambda: None)) as screen:
+            screen.open()
+        yield Finding("display", "ok", "A window opens.")
+    except WatchError as error:
+        yield Finding(
+            "display", "warning", str(error), "Check DISPLAY and XAUTHORITY, or use --web."
+        )
+
+
+def _disk(config: Config) -> Iterator[Finding]:
+    folder = ((config.events and config.events.folder) or default_folder()).absolute()
+    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    is_low = free < LOW_DISK_BYTES
+    cure = "Free some space: snapshots are dropped when the disk is nearly full." if is_low else ""
+    yield Finding(
+        "disk", "warning" if is_low else "ok", f"{free / 1e9:.1f} GB free for {folder}", cure
+    )
+
+
+CHECKS: tuple[Callable[[Config], Iterator[Finding]], ...] = (
+    *(_python, _npu, _cann, _lite, _dvpp, _models),
+    *(_cameras, _pins, _display, _disk, _configuration),
+)
+
+
+def examine(config: Config) -> Iterator[Finding]:
+    """Run every check. An error's own message holds its cure."""
+    for check in CHECKS:
+        try:
+            yield from check(config)
+        except (WatchError, OSError) as error:
+            yield Finding(check.__name__.strip("_"), "failed", str(error))
+
+
+def sound(name: str, config: Config) -> Finding:
+    """Turn a pin on three times, at the polarity that the configuration gives it."""
+    active_high = all(pin.active_high for pin in config.gpio if pin.pin == name)
+    try:
+        device = open_pin(name, active_high=active_high)
+    except WatchError as error:
+        return Finding("gpio", "failed", str(error))
+    try:
+        device.blink(BEEP_SECONDS, BEEP_SECONDS, n=3, background=False)
+    finally:
+        device.off()
+        device.close()
+    return Finding(
+        "gpio", "ok", f"Pin {name} went on three times. If nothing sounded, check the wiring."
+    )

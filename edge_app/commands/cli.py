@@ -1,0 +1,243 @@
+"""The command line. It loads nothing heavy, so that --help is instant."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from edge_app import __version__
+from edge_app.core.errors import WatchError, suggest
+
+Parser = argparse.ArgumentParser
+
+
+def _fraction(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 to 1")
+
+
+def _pixels(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of pixels")
+    return int(text)
+
+
+def _picture_path(text: str) -> Path:
+    if not text.lower().endswith((".png", ".jpg", ".jpeg")):
+        raise argparse.ArgumentTypeError(f"'{text}' must end in .png or .jpg")
+    return Path(text)
+
+
+class _Rename(argparse.Action):
+    def __call__(
+        self, parser: Parser, options: argparse.Namespace, text: Any, flag: Any = None
+    ) -> None:
+        old, _, new = text.partition("=")
+        options.rename = {**getattr(options, "rename", {}), old: new or None}
+
+
+def _engine_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--runtime", choices=("auto", "ascend", "lite-cpu", "onnx"), help="default: auto"
+    )
+    parser.add_argument("--preprocess", choices=("auto", "dvpp", "cpu"), help="default: auto")
+
+
+def _loop_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--camera",
+        action="append",
+        metavar="SOURCE",
+        help="0, /dev/v4l/by-id/..., rtsp://..., a video, a picture, a folder, or demo; repeatable",
+    )
+    parser.add_argument(
+        "--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask"
+    )
+    _engine_flags(parser)
+
+
+def _watch_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    _loop_flags(parser)
+    add("--config", type=Path, metavar="FILE", help="YAML; flags win over it")
+    add(
+        "--gpio",
+        action="append",
+        metavar="PIN",
+        help="a physical header pin that follows the alerts",
+    )
+    add(
+        "--show",
+        action=argparse.BooleanOptionalAction,
+        help="a window; on where there is a display",
+    )
+    add(
+        "--save",
+        type=Path,
+        metavar="FILE",
+        help="an annotated video, picture or folder of pictures",
+    )
+    add(
+        "--web",
+        metavar="[HOST:]PORT",
+        help="serve the live page; on 127.0.0.1 unless HOST is given",
+    )
+    add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each frame analysed")
+    add("--min-score", type=_fraction, metavar="X", help="the lowest score kept in results")
+    add("--every-frame", action="store_true", help="no dropped frames, motion gating or rate limit")
+    add(
+        "--motion",
+        action=argparse.BooleanOptionalAction,
+        help="skip still frames; on for live cameras",
+    )
+    add("--version", action="version", version=__version__)
+
+
+def _eval_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="a folder of labelled pictures, or a COCO file")
+    add("--labels", type=Path, metavar="FILE", help="a COCO file that is kept apart from DATA")
+    add("--model", metavar="NAME_OR_DIR", help="default: mask")
+    _engine_flags(parser)
+    add(
+        "--min-score",
+        type=_fraction,
+        metavar="X",
+        help="the lowest score that counts; default: 0.001",
+    )
+    add(
+        "--eval_shape",
+        type=int,
+        metavar="SIDE",
+        help="one square input, in place of the bundle's shapes",
+    )
+    add(
+        "--rename",
+        action=_Rename,
+        metavar="OLD=NEW",
+        help="give a class the model's name; OLD= drops it",
+    )
+    add(
+        "--plot",
+        type=_picture_path,
+        metavar="FILE",
+        help="default: precision-recall.png for a detector, otherwise confusion.png",
+    )
+    add("--min-size", type=_pixels, metavar="PIXELS", help="narrower labelled boxes do not count")
+    add("--ap-points", type=int, choices=(11, 101), help="11 is VOC 2007's AP50; default: 101")
+    add("--preset", metavar="NAME", help="the form of a MINDIR file that has no model.yaml")
+    add("--device-id", type=int, metavar="N", help="which NPU; default: 0")
+    add("--json", type=Path, metavar="FILE", help="also write the figures here")
+
+
+def _convert_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="DATA", help="a folder of pictures with labelled boxes")
+    add("target", type=Path, metavar="NEW_FOLDER")
+    add("--format", type=str.lower, choices=("coco", "voc", "yolo"), required=True)
+    add("--min-size", type=_pixels, metavar="PIXELS", help="drop the boxes that are narrower")
+    add("--rename", action=_Rename, metavar="OLD=NEW", help="rename a class; OLD= drops it")
+
+
+def _map_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("picture", type=Path, metavar="PICTURE", help="a large aerial picture")
+    add(
+        "--save", type=_picture_path, metavar="FILE", help="the coloured map; default: NAME-map.png"
+    )
+    add("--tile", type=int, metavar="PIXELS", help="the side of a tile; default: 256")
+    add("--model", metavar="NAME_OR_DIR", help="a classifier; default: scene")
+    _engine_flags(parser)
+    add("--min-score", type=_fraction, metavar="X", help="a tile that scores less is unknown")
+    add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each tile")
+
+
+def _bench_flags(parser: Parser) -> None:
+    _loop_flags(parser)
+    parser.add_argument(
+        "--frames", type=int, metavar="N", help="the most frames to time; default: 300"
+    )
+
+
+def _events_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add(
+        "--config", type=Path, metavar="FILE", help="read the history that this configuration keeps"
+    )
+    add("--folder", type=Path, metavar="DIR", help="or the history in this folder")
+    for key in ("camera", "rule", "label"):
+        add(f"--{key}", metavar="NAME", help=f"only this {key}")
+    add("--since", metavar="TIME", help="such as 2027-01-31 or 2027-01-31T08:00")
+    add("--until", metavar="TIME", help="before this time")
+    add("--limit", metavar="N", help="the newest N; default: 50 in a table, otherwise all")
+    add("--format", choices=("table", "csv", "json"), help="default: table")
+    add("--counts", action="store_true", help="the hourly counts, in place of the events")
+    add("--snapshots", type=Path, metavar="DIR", help="also save the events' snapshots here")
+
+
+def _doctor_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="also check this configuration")
+    add("--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask")
+    _engine_flags(parser)
+    add("--gpio", action="append", metavar="PIN", help="turn this pin on three times")
+    add("--json", action="store_true", help="a report to send with a question")
+
+
+def _service_flags(parser: Parser) -> None:
+    parser.add_argument("step", choices=("prepare", "grant-pins", "pins-off"))
+    parser.add_argument("--config", type=Path, metavar="FILE", required=True)
+    parser.add_argument("--user", default="aipro-watch", help="who is granted the pins")
+
+
+def _install_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--wheel", type=Path, metavar="FILE", help="the vendor's wheel, in place of the index's"
+    )
+
+
+COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
+    "": ("watch", _watch_flags, "Watches a camera and raises alerts."),
+    "eval": ("evaluate", _eval_flags, "Scores a model on labelled pictures."),
+    "convert": ("convert", _convert_flags, "Copies labelled pictures into COCO, VOC or YOLO form."),
+    "map": ("map", _map_flags, "Classifies a large picture tile by tile, into a coloured map."),
+    "bench": ("bench", _bench_flags, "Times the camera loop and each of its stages."),
+    "doctor": (
+        "doctor",
+        _doctor_flags,
+        "Checks this computer, and gives the cure for each failure.",
+    ),
+    "events": ("events", _events_flags, "Lists and exports the event history."),
+    "service": ("service", _service_flags, "Steps that the systemd unit and push.sh run."),
+    "install-lite": ("install_lite", _install_flags, "Installs MindSpore Lite."),
+}
+"""Each command's module in `commands`, its flags and its summary."""
+
+
+def main(arguments: Sequence[str]) -> int | None:
+    name = arguments[0] if arguments and not arguments[0].startswith("-") else ""
+    if name not in COMMANDS:
+        others = suggest(name, filter(None, COMMANDS))
+        raise WatchError(f"That is not a command. {others} A source goes after --camera.")
+    module, add_flags, summary = COMMANDS[name]
+    others = "\n".join(
+        f"  {other:<14}{about}" for other, (_, _, about) in COMMANDS.items() if other
+    )
+    parser = Parser(
+        prog=f"python -m edge_app {name}".strip(),
+        description=summary,
+        epilog=None if name else f"other commands:\n{others}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+    )
+    add_flags(parser)
+    options = vars(parser.parse_args(arguments[1:] if name else arguments))
+    status: int | None = import_module(f"edge_app.commands.{module}").run(options)
+    return status

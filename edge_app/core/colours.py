@@ -1,0 +1,20 @@
+"""The colours, in BGR, and the font of all that is drawn."""
+
+from __future__ import annotations
+
+import colorsys
+
+import cv2
+
+Colour = tuple[int, int, int]
+
+RED, GREEN, AMBER = (48, 40, 220), (70, 160, 30), (0, 120, 210)
+GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60, 210, 250)
+FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def class_colour(number: int) -> Colour:
+    """Steps of the golden ratio round the hue circle keep neighbours in a legend apart."""
+    hue, brightness = number * 0.618 % 1, 0.6 if number // 5 % 2 else 0.95
+    blue, green, red = (round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.85, brightness))
+    return blue, green, red

@@ -1,0 +1,1 @@
+"""Metrics against labelled pictures, and charts of them."""

@@ -1,0 +1,107 @@
+"""The camera loop: source, preprocess, runtime, task, alerts, outputs.
+
+Sources decode in their own threads, models work in theirs, and so does each output. This loop
+only passes frames between them, so nothing that is slow or broken can stop it.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from edge_app.alerts.results import Status
+from edge_app.core.waiting import Doorbell
+from edge_app.outputs.dispatch import Dispatcher
+from edge_app.watch.camera import Camera
+from edge_app.watch.workers import Model
+
+IDLE_SECONDS = 0.2
+TICK_SECONDS = 1.0
+STATUS_SECONDS = 0.05
+"""Cameras are asked how they are this often at most. A change of alerts is told at once."""
+
+
+class Pipeline:
+    """With `wait_for_cameras`, a camera that is missing at the start is a fault, not an error."""
+
+    def __init__(
+        self,
+        cameras: Sequence[Camera],
+        models: Sequence[Model],
+        outputs: Dispatcher,
+        doorbell: Doorbell,
+        *,
+        wait_for_cameras: bool,
+    ) -> None:
+        self._cameras = cameras
+        self._turns = deque(cameras)
+        self._models = models
+        self._outputs = outputs
+        self._wait_for_cameras = wait_for_cameras
+        self._status = Status()
+        self._stopping = False
+        self._doorbell = doorbell
+
+    def run(self) -> None:
+        """Watch until every source has ended, or until `stop`. Raises a file's error at the end."""
+        for camera in self._cameras:
+            camera.feed.start(self._doorbell.ring)
+        self._publish_status()
+        ticked_at = asked_at = 0.0
+        while not self._stopping and not all(camera.done for camera in self._cameras):
+            self._doorbell.wait(IDLE_SECONDS)
+            self._publish_results()
+            self._start_frames()
+            now = time.monotonic()
+            if now - asked_at >= STATUS_SECONDS:
+                asked_at = now
+                self._check_start()
+                self._publish_status()
+            if now - ticked_at >= TICK_SECONDS:
+                ticked_at = now
+                self._outputs.tick()
+        self._publish_status()
+        for camera in self._cameras:
+            if camera.done and camera.feed.error:
+                raise camera.feed.error
+
+    def stop(self) -> None:
+        """Safe in any thread, and in a signal handler."""
+        self._stopping = True
+        self._doorbell.ring()
+
+    def _start_frames(self) -> None:
+        """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
+        while served := [c for c in self._turns if c.start_frame(self._doorbell.ring)]:
+            for camera in served:
+                self._turns.remove(camera)
+            self._turns.extend(served)
+
+    def _publish_results(self) -> None:
+        for number, camera in enumerate(self._cameras):
+            for frame, result, events in camera.finished():
+                told = self._status.cameras[number]
+                if told.state != "watching" or told.alerts != tuple(result.alerts):
+                    self._publish_status()
+                for event in events:
+                    self._outputs.event(event)
+                self._outputs.frame(frame, result)
+
+    def _publish_status(self) -> None:
+        for camera in self._cameras:
+            camera.check_health()
+        status = Status(
+            tuple(camera.status() for camera in self._cameras),
+            tuple((model.name, model.runtime.name) for model in self._models),
+            " ".join(model.runtime.degraded for model in self._models).strip(),
+            any(camera.is_stalled for camera in self._cameras),
+        )
+        if status != self._status:
+            self._status = status
+            self._outputs.status(status)
+
+    def _check_start(self) -> None:
+        errors = [c.feed.error for c in self._cameras if c.feed.error and not c.feed.count]
+        if not self._wait_for_cameras and len(errors) == len(self._cameras):
+            raise errors[0]
