@@ -60,7 +60,8 @@ class Teachers:
         self._yunet.setInputSize(size_of(resized))
         rows = self._yunet.detect(resized)[1]
         rows = np.empty((0, 15), np.float32) if rows is None else np.asarray(rows, np.float32)
-        xyxy = clip_boxes(np.hstack((rows[:, :2], rows[:, :2] + rows[:, 2:4])) / scale, size)
+        corners = np.hstack((rows[:, :2], rows[:, :2] + rows[:, 2:4])) / scale
+        xyxy = clip_boxes(corners.astype(np.float32), size)
         is_box = box_sides(xyxy).min(axis=1) >= 2
         return xyxy[is_box], rows[is_box, -1]
 

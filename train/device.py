@@ -16,8 +16,8 @@ from edge_app.core.errors import WatchError
 from edge_app.runtime.base import Runtime
 
 
-class Team(NamedTuple):
-    """This process's place among the data-parallel workers."""
+class World(NamedTuple):
+    """This process's rank among the data-parallel workers, and the world size."""
 
     rank: int = 0
     size: int = 1
@@ -29,7 +29,7 @@ def use_device(
     *,
     distributed: bool = False,
     convolutional: bool = True,
-) -> Team:
+) -> World:
     """Call it before anything is computed."""
     if convolutional:
         # With AVX-512, MindSpore 2.9 and 2.10 pick a convolution that is some 28 times slower.
@@ -45,7 +45,7 @@ def use_device(
             f"{target} and the driver, or pass --device_target=CPU."
         ) from error
     if not distributed:
-        return Team()
+        return World()
     if "MS_ROLE" not in os.environ:
         raise WatchError(
             "is_distributed needs workers started by msrun. Use scripts/run_distribute_train.sh."
@@ -56,7 +56,7 @@ def use_device(
         communication.init()
     except (RuntimeError, ValueError) as error:
         raise WatchError("The workers cannot reach each other. Their logs say why.") from error
-    return Team(communication.get_rank(), communication.get_group_size())
+    return World(communication.get_rank(), communication.get_group_size())
 
 
 def _take_share_of_cores() -> None:

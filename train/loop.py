@@ -18,7 +18,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from edge_app.core.errors import WatchError, suggest
 from train.checkpoint import Checkpoint, put_weights, weights_of
-from train.device import MindSporeRuntime, Team
+from train.device import MindSporeRuntime, World
 from train.optimizers import learning_rate
 from train.plots import write_history
 from train.recipe import Recipe
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 LAST = "last.ckpt"
 BEST = "best.ckpt"
-AVERAGE_EVERY_STEPS = 4
+EMA_EVERY_STEPS = 4
 HISTORY_ROWS = 200
 TIMED_STEPS = 12
 
@@ -41,12 +41,14 @@ class Trainer:
     function of the step, so a resumed run gives the same weights as an unbroken one.
     """
 
-    def __init__(self, system: System[Any], team: Team, resumed: Checkpoint | None = None) -> None:
+    def __init__(
+        self, system: System[Any], world: World, resumed: Checkpoint | None = None
+    ) -> None:
         self.system = system
-        self.team = team
+        self.world = world
         self.recipe: Recipe = system.recipe
         self.epoch_steps = math.ceil(
-            system.training_pictures / self.recipe.per_batch_size / team.size
+            system.training_pictures / self.recipe.per_batch_size / world.size
         )
         self.total_steps = math.ceil(self.recipe.max_epoch * self.epoch_steps)
 
@@ -58,79 +60,68 @@ class Trainer:
         self.trained_weights = sum(weight.size for weight in self.network.trainable_params())
         self.network.set_train()
         self.update = TrainStep(
-            system.objective(self.network), self.recipe, team.size, system.rate_scale
+            system.objective(self.network), self.recipe, world.size, system.rate_scale
         )
-        self.judge = MindSporeRuntime(system.build_network(self.recipe, system.spec))
+        self.evaluator = MindSporeRuntime(system.build_network(self.recipe, system.spec))
 
-        self.average = weights_of(self.network)
+        self.ema = weights_of(self.network)
         self.step = 0
         self.seconds = 0.0
         self.history: list[dict[str, float]] = []
         self.accuracy: dict[str, float] = {}
         self.best = -math.inf
+        self._step_seconds: list[float] = []
+        self._saved_at = self._ticked_at = time.monotonic()
         if resumed:
             self._restore(resumed)
 
     def run(self) -> None:
-        """Train to the end. The first worker writes the checkpoints and the history."""
-        leads = self.team.rank == 0
+        """Train to the end. The worker of rank 0 writes the checkpoints and the history."""
+        is_main = self.world.rank == 0
+        if is_main and self.step < self.total_steps:
+            log.info("Compiling the network, which takes up to a minute on a CPU.")
         eval_steps = math.ceil(self.recipe.eval_interval * self.epoch_steps)
         log_steps = math.ceil(self.total_steps / HISTORY_ROWS)
         recent = []
-        step_seconds: list[float] = []
-        if leads and self.step < self.total_steps:
-            log.info("Compiling the network, which takes up to a minute on a CPU.")
-        saved_at = ticked_at = time.monotonic()
         bar = tqdm(
             total=self.total_steps,
             initial=self.step,
             unit="step",
-            disable=not leads,
+            disable=not is_main,
             mininterval=2,
             smoothing=0.05,
         )
         with bar, logging_redirect_tqdm():
+            self._saved_at = self._ticked_at = time.monotonic()
             for batch in self.batches():
-                recent.append(self.learn(batch))
+                recent.append(self.train_one_iter(batch))
                 bar.update()
-                now = time.monotonic()
-                if leads and len(step_seconds) < TIMED_STEPS:
-                    step_seconds.append(now - ticked_at)
-                    if len(step_seconds) == TIMED_STEPS:
-                        self._announce_duration(statistics.median(step_seconds))
-                self.seconds, ticked_at = self.seconds + now - ticked_at, now
+                self._time_iter()
                 validates = self.step % eval_steps == 0 or self.step == self.total_steps
                 if validates or self.step % log_steps == 0:
-                    row = dict(zip(self.system.figure_names, np.mean(recent, axis=0).tolist()))
-                    self.history.append({"epoch": self.step / self.epoch_steps, **row})
-                    bar.set_postfix(
-                        epoch=self.history[-1]["epoch"], loss=row["loss"], refresh=False
-                    )
+                    row = self._log_metrics(recent)
+                    bar.set_postfix(epoch=row["epoch"], loss=row["loss"], refresh=False)
                     recent.clear()
-                if leads and validates:
+                if is_main and validates:
                     self._validate()
-                if leads and (validates or now - saved_at >= self.recipe.checkpoint_minutes * 60):
-                    self.checkpoint(with_state=True).save(self.recipe.output_dir / LAST)
-                    saved_at = time.monotonic()
+                if is_main:
+                    self._save_last(at_once=validates)
 
-    def learn(self, batch: Batch) -> list[float]:
-        """Take one step, and give the objective's figures."""
+    def train_one_iter(self, batch: Batch) -> list[float]:
+        """Take one step, and give the objective's metrics."""
         rate = learning_rate(self.recipe, (self.step + 0.5) / self.epoch_steps)
         self.step += 1
         self.accuracy = {}
         inputs = (ms.Tensor(rate, ms.float32), ms.Tensor(self.step, ms.float32))
-        norm, figures = self.update(*inputs, *map(ms.Tensor.from_numpy, batch))
+        norm, metrics = self.update(*inputs, *map(ms.Tensor.from_numpy, batch))
         if not np.isfinite(norm.asnumpy()):
             raise WatchError(
                 f"Training diverged at step {self.step}. "
                 "Start again with a lower --lr or --loss_scale."
             )
-        if self.step % AVERAGE_EVERY_STEPS == 0 or self.step == self.total_steps:
-            span_steps = self.recipe.average_share * self.step
-            share = AVERAGE_EVERY_STEPS / max(span_steps, AVERAGE_EVERY_STEPS)
-            for weight in self.network.get_parameters():
-                self.average[weight.name] += share * (weight.asnumpy() - self.average[weight.name])
-        return figures.asnumpy().tolist()
+        if self.step % EMA_EVERY_STEPS == 0 or self.step == self.total_steps:
+            self._update_ema()
+        return metrics.asnumpy().tolist()
 
     def checkpoint(self, *, with_state: bool) -> Checkpoint:
         progress = {
@@ -143,7 +134,7 @@ class Trainer:
         }
         return Checkpoint(
             self.system.spec.model_copy(update={"accuracy": self.accuracy}),
-            self.average,
+            self.ema,
             self.recipe.model_dump(mode="json"),
             weights_of(self.update) if with_state else {},
             progress,
@@ -161,10 +152,36 @@ class Trainer:
         if not self.network.trainable_params():
             raise WatchError("Every weight is frozen, so there is nothing to train.")
 
-    def _announce_duration(self, step_seconds: float) -> None:
-        minutes = math.ceil((self.total_steps - self.step) * step_seconds / 60)
-        span = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} min"
-        log.info("Training will take about %s, and a little more for validation.", span)
+    def _update_ema(self) -> None:
+        """An exponential moving average of the weights, whose span grows with the run."""
+        span_steps = self.recipe.average_share * self.step
+        share = EMA_EVERY_STEPS / max(span_steps, EMA_EVERY_STEPS)
+        for weight in self.network.get_parameters():
+            self.ema[weight.name] += share * (weight.asnumpy() - self.ema[weight.name])
+
+    def _time_iter(self) -> None:
+        """Add up the time, and say how long the run will take once a few steps are timed."""
+        now = time.monotonic()
+        elapsed, self._ticked_at = now - self._ticked_at, now
+        self.seconds += elapsed
+        if self.world.rank > 0 or len(self._step_seconds) == TIMED_STEPS:
+            return
+        self._step_seconds.append(elapsed)
+        if len(self._step_seconds) == TIMED_STEPS:
+            seconds_left = (self.total_steps - self.step) * statistics.median(self._step_seconds)
+            minutes = math.ceil(seconds_left / 60)
+            span = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} min"
+            log.info("Training will take about %s, and a little more for validation.", span)
+
+    def _log_metrics(self, recent: list[list[float]]) -> dict[str, float]:
+        means = zip(self.system.metric_names, np.mean(recent, axis=0).tolist())
+        self.history.append({"epoch": self.step / self.epoch_steps, **dict(means)})
+        return self.history[-1]
+
+    def _save_last(self, *, at_once: bool) -> None:
+        if at_once or time.monotonic() - self._saved_at >= self.recipe.checkpoint_minutes * 60:
+            self.checkpoint(with_state=True).save(self.recipe.output_dir / LAST)
+            self._saved_at = time.monotonic()
 
     def _restore(self, resumed: Checkpoint) -> None:
         progress = resumed.progress
@@ -179,7 +196,7 @@ class Trainer:
                 "run from its weights with --pretrained_checkpoint."
             )
         put_weights(self.update, resumed.state)
-        self.average = resumed.weights
+        self.ema = resumed.weights
         self.step, self.seconds = progress["step"], progress["seconds"]
         self.history, self.best = progress["history"], progress["best"]
         log.info("Resuming at step %d of %d.", self.step, self.total_steps)
@@ -188,8 +205,8 @@ class Trainer:
         """Those of the steps that are left, each prepared ahead in another thread."""
 
         def make(step: int) -> Batch:
-            random = np.random.default_rng((self.recipe.seed, self.team.rank, step))
-            return self.system.batch(random, step * self.team.size + self.team.rank)
+            random = np.random.default_rng((self.recipe.seed, self.world.rank, step))
+            return self.system.batch(random, step * self.world.size + self.world.rank)
 
         with ThreadPoolExecutor(self.recipe.loader_threads) as pool:
             coming: deque[Future[Batch]] = deque()
@@ -200,11 +217,11 @@ class Trainer:
             yield from (batch.result() for batch in coming)
 
     def _validate(self) -> None:
-        put_weights(self.judge.network, self.average)
-        self.accuracy = self.system.validate(self.judge)
+        put_weights(self.evaluator.network, self.ema)
+        self.accuracy = self.system.validate(self.evaluator)
         self.history[-1].update({f"val_{name}": value for name, value in self.accuracy.items()})
-        figures = ", ".join(f"{name} {value:.3f}" for name, value in self.accuracy.items())
-        log.info("Epoch %.3g: %s", self.step / self.epoch_steps, figures)
+        metrics = ", ".join(f"{name} {value:.3f}" for name, value in self.accuracy.items())
+        log.info("Epoch %.3g: %s", self.step / self.epoch_steps, metrics)
         headline = next(iter(self.accuracy.values()))
         if headline >= self.best:
             self.best = headline

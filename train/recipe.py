@@ -73,11 +73,9 @@ class Recipe(Settings):
     )
     weight_decay: NonNegativeFloat = Field(0.0005, description="Not applied to biases and norms.")
     loss_scale: PositiveFloat = Field(1, description="Gradients are computed at this multiple.")
-    max_gradient_norm: PositiveFloat = Field(
-        10, description="Longer gradients are shortened to this."
-    )
+    max_gradient_norm: PositiveFloat = Field(10, description="Gradient clipping: the largest norm.")
     average_share: Fraction = Field(
-        0.05, description="The saved weights average about this share of the steps so far."
+        0.05, description="The EMA of the weights spans about this share of the steps so far."
     )
     freeze: Annotated[Names, Commas] = Field(
         [], description="Weights whose names start with one of these are not trained."

@@ -26,7 +26,7 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     if size_keys and size_keys[0] in changes:  # Whoever asks for a size must get that size.
         keys = {key: value for key, value in keys.items() if key not in size_keys}
     recipe = parse(system_type.recipe_type, {**keys, **changes}, "recipe")
-    team = use_device(
+    world = use_device(
         recipe.device_target,
         recipe.device_id,
         distributed=recipe.is_distributed,
@@ -48,7 +48,7 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     alert = start and start.spec.alert
     if alert and not recipe.alert_on and set(alert.labels) <= set(system.spec.labels):
         system.spec = system.spec.model_copy(update={"alert": alert})
-    if team.rank == 0:
+    if world.rank == 0:
         if alert and not system.spec.alert:
             log.warning("With no --alert_on, this model raises alerts only by rules of your own.")
         recipe.output_dir.mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,7 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
             log.warning(
                 "\n".join([*system.report.summary(), f"The full list is in {report_path}."])
             )
-    return Trainer(system, team, resumed)
+    return Trainer(system, world, resumed)
 
 
 def _with_architecture(recipe: Recipe, start: Checkpoint, changes: dict[str, Any]) -> Recipe:

@@ -17,7 +17,7 @@ _reshape, _slice, _assign = ops.Reshape(), ops.Slice(), ops.Assign()
 class TrainStep(nn.Cell):
     """Computes the gradients, averages them over the workers, clips them and applies them.
 
-    `objective` takes a batch and gives the loss and a vector of figures to log. Gradients and
+    `objective` takes a batch and gives the loss and a vector of metrics to log. Gradients and
     weights are handled as one vector each, so the gradients cross the network in one message.
     """
 
@@ -43,11 +43,11 @@ class TrainStep(nn.Cell):
         self.for_each = ops.Map()
 
     def scaled_loss(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        loss, figures = self.objective(*batch)
-        return loss * self.loss_scale, figures
+        loss, metrics = self.objective(*batch)
+        return loss * self.loss_scale, metrics
 
     def construct(self, rate: Tensor, step: Tensor, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        (_, figures), gradients = self.differentiate(*batch)
+        (_, metrics), gradients = self.differentiate(*batch)
         gradient = self.sum_over_workers(ops.concat(self.for_each(_flat, gradients)))
         gradient = gradient * (1 / (self.loss_scale * self.workers))
         norm = ops.sqrt(ops.square(gradient).sum())
@@ -60,7 +60,7 @@ class TrainStep(nn.Cell):
             changes.append(direction * (rate * self.rate_scales[number]))
         cut = ops.partial(_part, values - ops.concat(changes))
         self.for_each(_put, self.weights, self.for_each(cut, self.weight_starts, self.weight_sizes))
-        return norm, figures
+        return norm, metrics
 
 
 def _spans(sizes: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -18,14 +18,14 @@ State = Literal["starting", "preparing", "watching", "fault", "ended"]
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """One detection. `verdict` is the label that its track has settled on, if any."""
+class TrackedDetection:
+    """One detection. `track_label` is the label that its track has settled on, if any."""
 
     label: str
     score: float
     box: Box
     track: int | None = None
-    verdict: str | None = None
+    track_label: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         box = [round(edge, 1) for edge in self.box]
@@ -63,10 +63,10 @@ class Result:
     runtime: str
     live: bool = False
     path: str | None = None
-    sightings: list[Sighting] = field(default_factory=list)
-    runners_up: list[Sighting] = field(default_factory=list)
+    detections: list[TrackedDetection] = field(default_factory=list)
+    runners_up: list[TrackedDetection] = field(default_factory=list)
     """The objects' second-likeliest labels, for whoever lowers the score to study them."""
-    earlier_sightings: list[Sighting] = field(default_factory=list)
+    earlier_detections: list[TrackedDetection] = field(default_factory=list)
     """The last word of detectors that did not look at this frame, for drawing."""
     all_boxes: list[Box] = field(default_factory=list)
     """Everything that might be an object, however faint, for pixelating."""
@@ -88,7 +88,7 @@ class Result:
             "time": round(self.seconds, 3),
             "runtime": self.runtime,
             **({"path": self.path} if self.path else {}),
-            "detections": [sighting.as_json() for sighting in self.sightings + self.runners_up],
+            "detections": [detection.as_json() for detection in self.detections + self.runners_up],
             **({"scene": {"label": scene.label, "score": round(scene.score, 4)}} if scene else {}),
             **({"segments": self.segments.shares} if self.segments else {}),
             "alerts": [rule.name for rule in self.alerts],

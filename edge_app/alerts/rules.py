@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
-from edge_app.alerts.subjects import KEEP_FACTOR, Subject
+from edge_app.alerts.subjects import HYSTERESIS, Subject
 from edge_app.core.geometry import Size, size_of
 from edge_app.core.schema import Fraction, Names, Settings, as_list
 
-PROOF_SECONDS = 0.4
+CONFIRM_SECONDS = 0.4
 """A subject needs a rule's whole score for this long, so that one lucky frame raises nothing."""
 
 
@@ -125,7 +125,7 @@ class RuleState:
         self.active = False
         self._min_score = min_score
         self._since: dict[int, float] = {}
-        self._proven: set[int] = set()
+        self._confirmed: set[int] = set()
         self._reported: set[int] = set()
         self._met_seconds = self._event_seconds = -math.inf
 
@@ -149,7 +149,7 @@ class RuleState:
             for subject in (subjects if rule.is_on_duty(clock) else ())
             if rule.covers(subject, size)
             and subject.score
-            >= self._min_score * (KEEP_FACTOR if subject.id in self._proven else 1)
+            >= self._min_score * (HYSTERESIS if subject.id in self._confirmed else 1)
         ]
         self._since = {s.id: self._since.get(s.id, seconds) for s in matching}
         # A segmenter's class never leaves, so it is new again once its alert is over.
@@ -158,7 +158,7 @@ class RuleState:
         )
         # Time counts only up to the last sighting, so a face that was glimpsed once never dwells.
         stays = [(s, s.seen_seconds - self._since[s.id]) for s in matching]
-        self._proven = {s.id for s, stay in stays if stay >= min(dwell_seconds, PROOF_SECONDS)}
+        self._confirmed = {s.id for s, stay in stays if stay >= min(dwell_seconds, CONFIRM_SECONDS)}
         dwelling = [s for s, stay in stays if stay >= dwell_seconds]
 
         is_cool = seconds - self._event_seconds >= rule.cooldown_seconds

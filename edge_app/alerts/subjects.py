@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Box = tuple[float, float, float, float]
 
 FIRST_VOTE_SECONDS = 0.05
-KEEP_FACTOR = 0.6
+HYSTERESIS = 0.6
 """A track, a label or a rule's match survives on this share of the score that started it."""
 
 

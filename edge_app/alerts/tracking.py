@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge_app.alerts.subjects import KEEP_FACTOR, Subject, Vote
+from edge_app.alerts.subjects import HYSTERESIS, Subject, Vote
 from edge_app.core.detections import Detections
 from edge_app.core.geometry import box_iou
 
@@ -88,7 +88,7 @@ class Tracker:
             for row, column, iou in zip(
                 rows.tolist(), columns.tolist(), overlap[rows, columns].tolist()
             )
-            if scores[row] >= self._min_score * KEEP_FACTOR
+            if scores[row] >= self._min_score * HYSTERESIS
         )
         taken = set()
         for *_, row, column in pairs:
@@ -101,7 +101,7 @@ class Tracker:
         assert track.box
         left, top, right, bottom = track.box
         leader, track.score = track.vote.leader()
-        needed = self._min_score * (KEEP_FACTOR if leader == track.label else 1)
+        needed = self._min_score * (HYSTERESIS if leader == track.label else 1)
         is_clear = track.score >= max(needed, MAJORITY * sum(track.vote.scores.values()))
         label = leader if is_clear and min(right - left, bottom - top) >= min_side else None
         if label != track.label:

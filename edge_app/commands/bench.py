@@ -16,7 +16,7 @@ from edge_app.bundles.bundle import Tensors
 from edge_app.config import load_config
 from edge_app.core.errors import WatchError
 from edge_app.outputs.base import Output
-from edge_app.preprocess.trial import open_preprocessor
+from edge_app.preprocess.dvpp_check import open_preprocessor
 from edge_app.runtime.base import Runtime
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks import TASKS
@@ -53,7 +53,7 @@ def loop_rate(plan: Plan, frames: int) -> float:
 def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
     bundle = plan.bundles[model_name]
     rows = []
-    runtime = _Timed(open_runtime(bundle, plan.config.runtime, max_lanes=1))
+    runtime = _Timed(open_runtime(bundle, plan.config.runtime, max_workers=1))
     source = next(iter(plan.sources.values()))
     with (
         closing(runtime),
@@ -61,7 +61,7 @@ def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
         closing(source.frames()) as frames,
     ):
         task = TASKS[bundle.spec.task](
-            bundle.spec, runtime, bundle.spec.min_score, preprocessor.place
+            bundle.spec, runtime, bundle.spec.min_score, preprocessor.resize
         )
         asked = time.perf_counter()
         for frame in islice(frames, STAGE_FRAMES):

@@ -24,10 +24,10 @@ from edge_app.bundles.bundle import open_bundle
 from edge_app.config import Config
 from edge_app.core.errors import WatchError
 from edge_app.history.database import default_folder
-from edge_app.outputs.drawing import Painter
+from edge_app.outputs.drawing import Annotator
 from edge_app.outputs.screen import Screen, has_display
 from edge_app.preprocess.dvpp import Dvpp
-from edge_app.preprocess.trial import try_dvpp
+from edge_app.preprocess.dvpp_check import check_dvpp
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.lite_process import LiteProcess
@@ -41,7 +41,7 @@ BEEP_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     status: Literal["ok", "absent", "warning", "failed"]
     """`absent` is for a part that this computer does not have and can do without."""
@@ -49,27 +49,27 @@ class Finding:
     cure: str = ""
 
 
-def _python(config: Config) -> Iterator[Finding]:
+def _python(config: Config) -> Iterator[CheckResult]:
     versions = (
         f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
     )
     if npu.has_npu(config.ascend.device_id) and int(np.__version__.split(".")[0]) >= 2:
-        yield Finding(
+        yield CheckResult(
             "python",
             "failed",
             versions,
             'CANN needs NumPy 1. Run: pip install "numpy<2" opencv-python-headless',
         )
     else:
-        yield Finding("python", "ok", f"{versions}, on {platform.platform()}")
+        yield CheckResult("python", "ok", f"{versions}, on {platform.platform()}")
 
 
-def _npu(config: Config) -> Iterator[Finding]:
+def _npu(config: Config) -> Iterator[CheckResult]:
     node = npu.device_node(config.ascend.device_id)
     if not node.exists():
-        yield Finding("npu", "absent", f"There is no {node}, so models run on the CPU.")
+        yield CheckResult("npu", "absent", f"There is no {node}, so models run on the CPU.")
     elif not os.access(node, os.R_OK | os.W_OK):
-        yield Finding(
+        yield CheckResult(
             "npu",
             "failed",
             f"This user may not open {node}.",
@@ -78,9 +78,11 @@ def _npu(config: Config) -> Iterator[Finding]:
     elif chip := npu.query_chip():
         detail = f"Ascend {chip.name} at {chip.celsius} °C; its health reads {chip.health}"
         is_hot = (chip.celsius or 0) >= HOT_CELSIUS
-        yield Finding("npu", "warning" if is_hot else "ok", detail, "Fit a fan." if is_hot else "")
+        yield CheckResult(
+            "npu", "warning" if is_hot else "ok", detail, "Fit a fan." if is_hot else ""
+        )
     else:
-        yield Finding(
+        yield CheckResult(
             "npu",
             "warning",
             f"{node} is there, but npu-smi reports no chip.",
@@ -88,37 +90,37 @@ def _npu(config: Config) -> Iterator[Finding]:
         )
 
 
-def _cann(config: Config) -> Iterator[Finding]:
+def _cann(config: Config) -> Iterator[CheckResult]:
     missing = [name for name in ("sympy", "decorator") if not find_spec(name)]
     if not npu.has_npu(config.ascend.device_id):
-        yield Finding("cann", "absent", "It is needed only with an NPU.")
+        yield CheckResult("cann", "absent", "It is needed only with an NPU.")
     elif not (version := npu.cann_version()):
         cure = (
             f"Run: source {npu.CANN_SCRIPT}"
             if npu.CANN_SCRIPT.exists()
             else "Install the CANN toolkit, or flash the desktop image, which has it."
         )
-        yield Finding("cann", "failed", "CANN's environment is not set.", cure)
+        yield CheckResult("cann", "failed", "CANN's environment is not set.", cure)
     elif missing:
-        yield Finding(
+        yield CheckResult(
             "cann",
             "failed",
             f"Version {version} lacks packages that its compiler needs.",
             f"Run: pip install {' '.join(missing)}",
         )
     else:
-        yield Finding("cann", "ok", f"Internal version {version}")
+        yield CheckResult("cann", "ok", f"Internal version {version}")
 
 
-def _lite(config: Config) -> Iterator[Finding]:
+def _lite(config: Config) -> Iterator[CheckResult]:
     if python := find_lite():
         with closing(LiteProcess(python)) as worker:
-            yield Finding("lite", "ok", f"MindSpore Lite {worker.version()}, under {python}")
+            yield CheckResult("lite", "ok", f"MindSpore Lite {worker.version()}, under {python}")
     else:
         status: Literal["failed", "warning"] = (
             "failed" if npu.has_npu(config.ascend.device_id) else "warning"
         )
-        yield Finding(
+        yield CheckResult(
             "lite",
             status,
             "MindSpore Lite is not installed.",
@@ -126,29 +128,31 @@ def _lite(config: Config) -> Iterator[Finding]:
         )
 
 
-def _dvpp(config: Config) -> Iterator[Finding]:
+def _dvpp(config: Config) -> Iterator[CheckResult]:
     if not npu.has_npu(config.ascend.device_id):
-        yield Finding("dvpp", "absent", "It is part of the NPU.")
+        yield CheckResult("dvpp", "absent", "It is part of the NPU.")
         return
     try:
         with closing(Dvpp(config.ascend.device_id)) as dvpp:
-            trials = try_dvpp(dvpp)
+            checks = check_dvpp(dvpp)
     except WatchError as error:
-        yield Finding("dvpp", "warning", str(error), "The CPU does the work instead. Check CANN.")
+        yield CheckResult(
+            "dvpp", "warning", str(error), "The CPU does the work instead. Check CANN."
+        )
         return
-    for trial in trials:
+    for check in checks:
         cure = (
             ""
-            if trial.is_right
+            if check.is_right
             else "The CPU does this work instead. Please report it, with `doctor --json`."
         )
-        yield Finding("dvpp", "ok" if trial.is_right else "warning", str(trial), cure)
+        yield CheckResult("dvpp", "ok" if check.is_right else "warning", str(check), cure)
 
 
-def _models(config: Config) -> Iterator[Finding]:
+def _models(config: Config) -> Iterator[CheckResult]:
     for model in config.model:
         bundle = open_bundle(model.bundle)
-        with closing(open_runtime(bundle, config.runtime, config.ascend, max_lanes=1)) as runtime:
+        with closing(open_runtime(bundle, config.runtime, config.ascend, max_workers=1)) as runtime:
             spec = bundle.spec.input
             shape = spec.tensor_shape(spec.shapes[0])
             runtime.prepare(shape)
@@ -163,15 +167,15 @@ def _models(config: Config) -> Iterator[Finding]:
                 cure = (
                     "Try `ascend: {provider: ge}` or another precision_mode in the configuration."
                 )
-                yield Finding("model", "failed", f"{detail}. {runtime.degraded}", cure)
+                yield CheckResult("model", "failed", f"{detail}. {runtime.degraded}", cure)
             else:
-                yield Finding("model", "ok", detail)
+                yield CheckResult("model", "ok", detail)
 
 
-def _cameras(config: Config) -> Iterator[Finding]:
+def _cameras(config: Config) -> Iterator[CheckResult]:
     nodes = sorted(Path("/dev").glob("video*"))
     if not nodes:
-        yield Finding(
+        yield CheckResult(
             "camera",
             "absent",
             "No USB camera is plugged in. The AIpro's MIPI ports are not supported.",
@@ -180,7 +184,7 @@ def _cameras(config: Config) -> Iterator[Finding]:
         try:
             modes = picture_modes(node)
         except OSError as error:
-            yield Finding(
+            yield CheckResult(
                 "camera",
                 "failed",
                 f"{node}: {error.strerror}.",
@@ -192,10 +196,10 @@ def _cameras(config: Config) -> Iterator[Finding]:
                 str(link) for link in Path("/dev/v4l/by-id").glob("*") if link.resolve() == node
             ]
             offered = "; ".join(f"{code} {' '.join(sizes)}" for code, sizes in modes.items())
-            yield Finding("camera", "ok", f"{' = '.join([str(node), *links])}: {offered}")
+            yield CheckResult("camera", "ok", f"{' = '.join([str(node), *links])}: {offered}")
 
 
-def _configuration(config: Config) -> Iterator[Finding]:
+def _configuration(config: Config) -> Iterator[CheckResult]:
     if not config.camera:
         return
     plan = make_plan(config)
@@ -204,11 +208,11 @@ def _configuration(config: Config) -> Iterator[Finding]:
             try:
                 source.locate()
             except SourceError as error:
-                yield Finding("configuration", "failed", str(error))
+                yield CheckResult("configuration", "failed", str(error))
     if destinations := plan.destinations():
-        yield Finding("configuration", "ok", f"Alerts go to {', '.join(destinations)}.")
+        yield CheckResult("configuration", "ok", f"Alerts go to {', '.join(destinations)}.")
     else:
-        yield Finding(
+        yield CheckResult(
             "configuration",
             "warning",
             "Alerts go nowhere but the log.",
@@ -216,83 +220,83 @@ def _configuration(config: Config) -> Iterator[Finding]:
         )
 
 
-def _pins(config: Config) -> Iterator[Finding]:
+def _pins(config: Config) -> Iterator[CheckResult]:
     if is_aipro():
-        yield Finding(
+        yield CheckResult(
             "pins", "ok", f"An AIpro header. Free pins: {', '.join(map(str, FREE_PINS))}."
         )
     elif not config.gpio:
-        yield Finding(
+        yield CheckResult(
             "pins", "absent", "This is not an AIpro. A Pi's pins, and lines by number, still work."
         )
     for pin in config.gpio:
         line = find_line(pin.pin)
         if line and line.chip and not line.chip.exists():
-            yield Finding(
+            yield CheckResult(
                 "pins",
                 "failed",
                 f"There is no {line.chip}.",
                 "List the chips with: ls /dev/gpiochip*",
             )
         else:
-            yield Finding(
+            yield CheckResult(
                 "pins", "ok", f"Pin {pin.pin} is {line or 'left to gpiozero'}. Test it with --gpio."
             )
 
 
-def _display(config: Config) -> Iterator[Finding]:
+def _display(config: Config) -> Iterator[CheckResult]:
     if not has_display():
-        yield Finding(
+        yield CheckResult(
             "display", "absent", "There is none here, so no window opens. --web needs none."
         )
         return
     try:
-        with closing(Screen(Painter({}), lambda: None)) as screen:
+        with closing(Screen(Annotator({}), lambda: None)) as screen:
             screen.open()
-        yield Finding("display", "ok", "A window opens.")
+        yield CheckResult("display", "ok", "A window opens.")
     except WatchError as error:
-        yield Finding(
+        yield CheckResult(
             "display", "warning", str(error), "Check DISPLAY and XAUTHORITY, or use --web."
         )
 
 
-def _disk(config: Config) -> Iterator[Finding]:
+def _disk(config: Config) -> Iterator[CheckResult]:
     folder = ((config.events and config.events.folder) or default_folder()).absolute()
     free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
     is_low = free < LOW_DISK_BYTES
     cure = "Free some space: snapshots are dropped when the disk is nearly full." if is_low else ""
-    yield Finding(
+    yield CheckResult(
         "disk", "warning" if is_low else "ok", f"{free / 1e9:.1f} GB free for {folder}", cure
     )
 
 
-CHECKS: tuple[Callable[[Config], Iterator[Finding]], ...] = (
+CHECKS: tuple[Callable[[Config], Iterator[CheckResult]], ...] = (
     *(_python, _npu, _cann, _lite, _dvpp, _models),
     *(_cameras, _pins, _display, _disk, _configuration),
 )
 
 
-def examine(config: Config) -> Iterator[Finding]:
+def examine(config: Config) -> Iterator[CheckResult]:
     """Run every check. An error's own message holds its cure."""
     for check in CHECKS:
         try:
             yield from check(config)
         except (WatchError, OSError) as error:
-            yield Finding(check.__name__.strip("_"), "failed", str(error))
+            yield CheckResult(check.__name__.strip("_"), "failed", str(error))
 
 
-def sound(name: str, config: Config) -> Finding:
+def sound(name: str, config: Config) -> CheckResult:
     """Turn a pin on three times, at the polarity that the configuration gives it."""
     active_high = all(pin.active_high for pin in config.gpio if pin.pin == name)
     try:
         device = open_pin(name, active_high=active_high)
     except WatchError as error:
-        return Finding("gpio", "failed", str(error))
+        return CheckResult("gpio", "failed", str(error))
     try:
         device.blink(BEEP_SECONDS, BEEP_SECONDS, n=3, background=False)
     finally:
         device.off()
         device.close()
-    return Finding(
+    return CheckResult(
         "gpio", "ok", f"Pin {name} went on three times. If nothing sounded, check the wiring."
     )

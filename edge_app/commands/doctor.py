@@ -17,15 +17,15 @@ def run(options: dict[str, Any]) -> int:
     as_json, pins = options.pop("json", False), options.pop("gpio", [])
     config = load_config(options.pop("config", service_config()), options)
     logging.getLogger("edge_app.runtime.choose").setLevel(logging.ERROR)  # The findings say it.
-    findings = []
-    for finding in (sound(pin, config) for pin in pins) if pins else examine(config):
-        findings.append(finding)
+    outcomes = []
+    for outcome in (sound(pin, config) for pin in pins) if pins else examine(config):
+        outcomes.append(outcome)
         if not as_json:
-            print(f"{finding.status:<8}{finding.check:<14}{finding.detail}", flush=True)
-            if finding.cure:
-                print(f"{'':<22}{finding.cure}")
+            print(f"{outcome.status:<8}{outcome.check:<14}{outcome.detail}", flush=True)
+            if outcome.cure:
+                print(f"{'':<22}{outcome.cure}")
     if as_json:
         print(
-            json.dumps({"version": __version__, "findings": list(map(asdict, findings))}, indent=2)
+            json.dumps({"version": __version__, "findings": list(map(asdict, outcomes))}, indent=2)
         )
-    return int(any(finding.status == "failed" for finding in findings))
+    return int(any(outcome.status == "failed" for outcome in outcomes))

@@ -34,7 +34,7 @@ from edge_app.evaluation.metrics import (
     score_detections,
     score_segments,
 )
-from edge_app.preprocess.trial import open_preprocessor
+from edge_app.preprocess.dvpp_check import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.target import AscendSettings
 from edge_app.tasks import TASKS
@@ -47,9 +47,9 @@ Options = dict[str, Any]
 def run(options: Options) -> None:
     cv2.setNumThreads(1)
     bundle = _open_model(options)
-    figures = EVALUATORS[bundle.spec.task](bundle, options)
+    metrics = EVALUATORS[bundle.spec.task](bundle, options)
     if path := options.get("json"):
-        path.write_text(json.dumps(figures, indent=2), encoding="utf-8")
+        path.write_text(json.dumps(metrics, indent=2), encoding="utf-8")
 
 
 def _open_model(options: Options) -> Bundle:
@@ -90,19 +90,19 @@ def _evaluate_detector(bundle: Bundle, options: Options) -> Options:
 
     points = options.get("ap_points", 101)
     by_class = scores.ap50_by_class(points)
-    figures = {**scores.figures, "ap50": round(statistics.mean(by_class.values()), 4)}
+    metrics = {**scores.metrics, "ap50": round(statistics.mean(by_class.values()), 4)}
     by_size = ap50_by_size(images, found, len(spec.labels))
     title = "AP50" if points == 101 else f"{points}-point AP50"
     print(scores.coco_lines)
-    print(f"{len(images)} pictures, on {runtime}. {title} {figures['ap50']:.3f}: {_each(by_class)}")
+    print(f"{len(images)} pictures, on {runtime}. {title} {metrics['ap50']:.3f}: {_each(by_class)}")
     print(f"AP50 by a box's shorter side, in pixels: {_each(by_size)}")
     print(
-        f"At score {spec.min_score:g}: precision {figures['precision']:.3f}, "
-        f"recall {figures['recall']:.3f}, F1 {figures['f1']:.3f}"
+        f"At score {spec.min_score:g}: precision {metrics['precision']:.3f}, "
+        f"recall {metrics['recall']:.3f}, F1 {metrics['f1']:.3f}"
     )
     _save_plot(options, "precision-recall.png", precision_recall_picture(scores.precision_curves))
     details = {"ap50_by_class": by_class, "ap50_by_size": by_size}
-    return {"runtime": runtime, "pictures": len(images), **figures, **details}
+    return {"runtime": runtime, "pictures": len(images), **metrics, **details}
 
 
 def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
@@ -147,13 +147,13 @@ def _evaluate_segmenter(bundle: Bundle, options: Options) -> Options:
     for label, iou in scores.iou_by_class.items():
         print(f"{iou:6.3f}  {label}")
     print(
-        f"{len(images)} pictures, on {runtime}. Mean IoU {scores.figures['mean_iou']:.3f}, "
-        f"pixel accuracy {scores.figures['pixel_accuracy']:.3f}"
+        f"{len(images)} pictures, on {runtime}. Mean IoU {scores.metrics['mean_iou']:.3f}, "
+        f"pixel accuracy {scores.metrics['pixel_accuracy']:.3f}"
     )
     percents = 100 * confusion // np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     _save_plot(options, "confusion.png", confusion_picture(percents, spec.labels))
     details = {"iou_by_class": scores.iou_by_class}
-    return {"runtime": runtime, "pictures": len(images), **scores.figures, **details}
+    return {"runtime": runtime, "pictures": len(images), **scores.metrics, **details}
 
 
 EVALUATORS = {
@@ -163,8 +163,8 @@ EVALUATORS = {
 }
 
 
-def _each(figures: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
+def _each(metrics: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3f}" for name, value in metrics.items())
 
 
 def _save_plot(options: Options, default_name: str, picture: Picture) -> None:
@@ -202,7 +202,7 @@ def _look_at(
     with open_preprocessor(options.get("preprocess", "auto"), ascend.device_id) as preprocessor:
         runtime = open_runtime(bundle, options.get("runtime", "auto"), ascend)
         min_score = options.get("min_score", EVAL_MIN_SCORE)
-        task = TASKS[bundle.spec.task](bundle.spec, runtime, min_score, preprocessor.place)
+        task = TASKS[bundle.spec.task](bundle.spec, runtime, min_score, preprocessor.resize)
 
         def look(example: E) -> Any:
             try:
@@ -212,7 +212,7 @@ def _look_at(
                 log.warning("Skipped: %s", error)
                 return None
 
-        with ThreadPoolExecutor(runtime.lanes + 1) as pool, closing(runtime):
+        with ThreadPoolExecutor(runtime.workers + 1) as pool, closing(runtime):
             found = list(
                 tqdm(
                     pool.map(look, examples),

@@ -16,7 +16,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Size, cover_with_tiles, size_of
 from edge_app.core.images import read_image, write_image
 from edge_app.evaluation.charts import tile_map
-from edge_app.preprocess.trial import open_preprocessor
+from edge_app.preprocess.dvpp_check import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.tasks.classify import Classifier
 
@@ -41,14 +41,15 @@ def run(options: dict[str, Any]) -> None:
     with (
         closing(runtime),
         preprocessing as preprocessor,
-        ThreadPoolExecutor(runtime.lanes + 1) as pool,
+        ThreadPoolExecutor(runtime.workers + 1) as pool,
     ):
-        classify = Classifier(bundle.spec, runtime, place=preprocessor.place)
+        classify = Classifier(bundle.spec, runtime, resize=preprocessor.resize)
         looks = pool.map(classify, (picture[tile.slices] for tile in tiles))
         found = list(tqdm(looks, total=len(tiles), unit="tile", disable=None, leave=False))
     min_score = options.get("min_score", bundle.spec.min_score)
     labels = [
-        bundle.spec.labels[odds.argmax()] if odds.max() >= min_score else UNKNOWN for odds in found
+        bundle.spec.labels[probabilities.argmax()] if probabilities.max() >= min_score else UNKNOWN
+        for probabilities in found
     ]
 
     write_image(target, tile_map(picture, tiles, labels))
@@ -57,9 +58,9 @@ def run(options: dict[str, Any]) -> None:
             {
                 "box": [left, top, left + width, top + height],
                 "label": label,
-                "score": round(float(odds.max()), 4),
+                "score": round(float(probabilities.max()), 4),
             }
-            for (left, top, width, height), label, odds in zip(tiles, labels, found)
+            for (left, top, width, height), label, probabilities in zip(tiles, labels, found)
         )
         results.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
     print(f"Classified {len(tiles)} tiles. The map is in {target}.")

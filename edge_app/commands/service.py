@@ -40,7 +40,7 @@ def _prepare(config: Config) -> dict[str, Any]:
     plan = make_plan(config)
     runtimes = {}
     for name, bundle in plan.bundles.items():
-        with closing(open_runtime(bundle, config.runtime, config.ascend, max_lanes=1)) as runtime:
+        with closing(open_runtime(bundle, config.runtime, config.ascend, max_workers=1)) as runtime:
             for camera in config.camera:
                 size = nearest_shape(Size(camera.width, camera.height), bundle.spec.input.shapes)
                 runtime.prepare(bundle.spec.input.tensor_shape(size))

@@ -52,10 +52,10 @@ class Detections:
         return second[(second.score >= min_score) & (second.score > 0)]
 
     def with_runners_up(self, min_score: float) -> Detections:
-        return joined([self, self.runners_up(min_score)])
+        return merge([self, self.runners_up(min_score)])
 
 
-def joined(parts: Sequence[Detections]) -> Detections:
+def merge(parts: Sequence[Detections]) -> Detections:
     parts = [part for part in parts if len(part)] or [Detections()]
     return Detections(
         np.concatenate([part.xyxy for part in parts]),
@@ -63,7 +63,7 @@ def joined(parts: Sequence[Detections]) -> Detections:
     )
 
 
-def suppress(found: Detections, max_iou: float, *, by_class: bool = False) -> Detections:
+def nms(found: Detections, max_iou: float, *, by_class: bool = False) -> Detections:
     """Keep the best of each overlapping group. Unless `by_class`, an object gets one label.
 
     The work is bounded: MAX_CANDIDATES are looked at, and MAX_DETECTIONS kept.

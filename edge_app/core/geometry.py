@@ -26,6 +26,11 @@ class Size(NamedTuple):
     def __str__(self) -> str:
         return f"{self.width}x{self.height}"
 
+    @property
+    def per_edge(self) -> tuple[int, int, int, int]:
+        """The side that each of a box's four numbers is measured along."""
+        return self.width, self.height, self.width, self.height
+
 
 class Rect(NamedTuple):
     left: int
@@ -69,7 +74,7 @@ class Placement:
 
 
 def clip_boxes(xyxy: Boxes, size: Size) -> Boxes:
-    return np.minimum(np.maximum(xyxy, 0), np.array(size * 2, np.float32))
+    return np.minimum(np.maximum(xyxy, 0), np.array(size.per_edge, np.float32))
 
 
 def box_sides(xyxy: Boxes) -> NDArray[np.float32]:

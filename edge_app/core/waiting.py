@@ -24,15 +24,15 @@ def sleep_unless(interrupted: Callable[[], bool], seconds: float) -> bool:
     return interrupted()
 
 
-class Doorbell:
-    """Wakes one waiter at once. Any thread, and a signal handler, may ring it."""
+class Waker:
+    """Wakes one waiter at once. Any thread, and a signal handler, may call `wake`."""
 
     def __init__(self) -> None:
         bell, button = os.pipe()
-        os.set_blocking(button, False)  # A full pipe is ringing already.
+        os.set_blocking(button, False)  # A full pipe wakes the waiter already.
         self._bell, self._button = io.FileIO(bell, "r"), io.FileIO(button, "w")
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with suppress(OSError, ValueError):  # It has been closed.
             self._button.write(b"!")
 

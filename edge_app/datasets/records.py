@@ -1,4 +1,4 @@
-"""What the label readers produce, and the report of what they had to mend."""
+"""What the label readers produce, and the report of what they had to repair."""
 
 from __future__ import annotations
 

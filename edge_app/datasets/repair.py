@@ -41,7 +41,7 @@ class Match:
 
     def fits(self, size: Size) -> bool:
         xyxy = np.reshape(self.entry.xyxy, (-1, 4))
-        return bool((xyxy <= np.multiply(size * 2, SLIGHTLY_OUTSIDE)).all())
+        return bool((xyxy <= np.multiply(size.per_edge, SLIGHTLY_OUTSIDE)).all())
 
 
 def match_pictures(entries: list[Entry], files: list[Path], report: Report) -> list[Match]:
@@ -99,7 +99,7 @@ def upright_boxes(match: Match, report: Report, *, resized: bool) -> Boxes:
     entry, size = match.entry, match.size
     xyxy = np.array(entry.xyxy, np.float32).reshape(-1, 4)
     if entry.in_fractions:
-        xyxy *= size * 2
+        xyxy *= size.per_edge
     elif entry.stated_size is None or entry.stated_size == size:
         pass
     elif entry.stated_size == match.stored_size:
@@ -107,7 +107,7 @@ def upright_boxes(match: Match, report: Report, *, resized: bool) -> Boxes:
         xyxy = _turn(xyxy, size, match.orientation)
     elif resized and match.states_another_scale:
         report.note("Scaled boxes of pictures that were resized after labelling", match.path)
-        xyxy *= np.divide(size, entry.stated_size).tolist() * 2
+        xyxy *= np.divide(size.per_edge, entry.stated_size.per_edge)
     else:
         report.note("Replaced a wrong or missing size with the picture's own", match.path)
 

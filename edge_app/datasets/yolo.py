@@ -86,7 +86,7 @@ def write(folder: Path, images: dict[str, LabelledImage], labels: list[str]) -> 
         lines = []
         for (left, top, right, bottom), class_id, _ in image.rows():
             box = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
-            fractions = (f"{value / side:.7f}" for value, side in zip(box, image.size * 2))
+            fractions = (f"{value / side:.7f}" for value, side in zip(box, image.size.per_edge))
             lines.append(f"{class_id} {' '.join(fractions)}\n")
         path = folder / "labels" / image.split_folder / f"{Path(name).stem}.txt"
         path.write_text("".join(lines), encoding="utf-8")

@@ -29,7 +29,7 @@ SIZE_BANDS = {"under 16": (0, 16), "16 to 32": (16, 32), "32 to 96": (32, 96), "
 class DetectionScores:
     coco_lines: str
     """The twelve lines that pycocotools prints."""
-    figures: dict[str, float]
+    metrics: dict[str, float]
     """ap50 and ap; precision, recall and f1 at IoU 0.5 and the working threshold."""
     precision_curves: dict[str, NDArray[np.float64]]
     """For each class with examples, precision at IoU 0.5 for recall 0, 0.01, ... 1."""
@@ -54,26 +54,26 @@ def score_detections(
     with redirect_stdout(io.StringIO()) as lines:
         evaluation.summarize()
 
-    hits = claims = 0
+    true_positives = predicted = 0
     for result in evaluation.evalImgs:
         if result and result["aRng"] == evaluation.params.areaRng[0]:
             counted = (np.array(result["dtScores"]) >= threshold) & ~result["dtIgnore"][0].astype(
                 bool
             )
-            hits += int(np.count_nonzero(result["dtMatches"][0][counted]))
-            claims += int(counted.sum())
+            true_positives += int(np.count_nonzero(result["dtMatches"][0][counted]))
+            predicted += int(counted.sum())
     objects = sum(np.count_nonzero(~image.ignored) for image in images)
-    figures = {
+    metrics = {
         "ap50": evaluation.stats[1],
         "ap": evaluation.stats[0],
-        "precision": hits / max(claims, 1),
-        "recall": hits / max(objects, 1),
-        "f1": 2 * hits / max(claims + objects, 1),
+        "precision": true_positives / max(predicted, 1),
+        "recall": true_positives / max(objects, 1),
+        "f1": 2 * true_positives / max(predicted + objects, 1),
     }
     curves = evaluation.eval["precision"][0, :, :, 0, -1].T
     return DetectionScores(
         lines.getvalue(),
-        {name: round(float(value), 4) for name, value in figures.items()},
+        {name: round(float(value), 4) for name, value in metrics.items()},
         {label: curve for label, curve in zip(labels, curves) if curve[0] >= 0},
     )
 
@@ -135,7 +135,7 @@ def _coco(annotations: list[dict[str, Any]], images: int, classes: int) -> COCO:
 
 @dataclass(frozen=True)
 class SegmentScores:
-    figures: dict[str, float]
+    metrics: dict[str, float]
     """mean_iou, over the classes that occur other than the background; and pixel_accuracy."""
     iou_by_class: dict[str, float]
 
@@ -150,15 +150,15 @@ def pixel_confusion(mask: Picture, class_map: Picture, classes: int) -> NDArray[
 
 
 def score_segments(confusion: NDArray[np.intp], spec: ModelSpec) -> SegmentScores:
-    hits = confusion.diagonal()
-    unions = confusion.sum(axis=0) + confusion.sum(axis=1) - hits
+    true_positives = confusion.diagonal()
+    unions = confusion.sum(axis=0) + confusion.sum(axis=1) - true_positives
     by_class = {
         label: float(hit / union)
-        for label, hit, union in zip(spec.labels, hits, unions)
+        for label, hit, union in zip(spec.labels, true_positives, unions)
         if union and label != spec.background
     }
-    figures = {
+    metrics = {
         "mean_iou": sum(by_class.values()) / max(len(by_class), 1),
-        "pixel_accuracy": float(hits.sum() / max(confusion.sum(), 1)),
+        "pixel_accuracy": float(true_positives.sum() / max(confusion.sum(), 1)),
     }
-    return SegmentScores(*({k: round(v, 4) for k, v in d.items()} for d in (figures, by_class)))
+    return SegmentScores(*({k: round(v, 4) for k, v in d.items()} for d in (metrics, by_class)))

@@ -26,46 +26,46 @@ REPEAT_COMPLAINT_SECONDS = 300.0
 class Dispatcher:
     """An output that falls behind loses its oldest messages, and holds up nothing else.
 
-    The exception is a `patient` run, over files: it waits for the outputs that are its product.
+    The exception is a `blocking` run, over files: it waits for the outputs that are its product.
     """
 
-    def __init__(self, outputs: Sequence[Output], *, patient: bool) -> None:
-        self._lanes = [_Lane(output, patient and output.is_product) for output in outputs]
+    def __init__(self, outputs: Sequence[Output], *, blocking: bool) -> None:
+        self._queues = [_OutputQueue(output, blocking and output.is_product) for output in outputs]
 
     def status(self, status: Status) -> None:
-        for lane in self._lanes:
-            lane.send("on_status", status)
+        for queue in self._queues:
+            queue.send("on_status", status)
 
     def event(self, event: Event) -> None:
-        for lane in self._lanes:
-            if lane.output.hears_every_event or event.rule.fires(lane.output.name):
-                lane.send("on_event", event)
+        for queue in self._queues:
+            if queue.output.hears_every_event or event.rule.fires(queue.output.name):
+                queue.send("on_event", event)
 
     def frame(self, frame: Frame, result: Result) -> None:
-        for lane in self._lanes:
-            lane.send("on_result", result)
-            lane.send("on_frame", frame, result, about=result.camera)
+        for queue in self._queues:
+            queue.send("on_result", result)
+            queue.send("on_frame", frame, result, about=result.camera)
 
     def tick(self) -> None:
-        for lane in self._lanes:
-            lane.send("on_tick")
+        for queue in self._queues:
+            queue.send("on_tick")
 
     def close(self) -> None:
         """Let each output finish, all at once, so that a hung one cannot leave a pin on."""
-        for lane in self._lanes:
-            lane.send("close")
+        for queue in self._queues:
+            queue.send("close")
         deadline = time.monotonic() + CLOSE_SECONDS
-        for lane in self._lanes:
-            lane.thread.join(None if lane.patient else max(deadline - time.monotonic(), 0))
-        for lane in self._lanes:
-            if lane.failure:
-                raise lane.failure
+        for queue in self._queues:
+            queue.thread.join(None if queue.blocking else max(deadline - time.monotonic(), 0))
+        for queue in self._queues:
+            if queue.failure:
+                raise queue.failure
 
 
-class _Lane:
-    def __init__(self, output: Output, patient: bool) -> None:
+class _OutputQueue:
+    def __init__(self, output: Output, blocking: bool) -> None:
         self.output = output
-        self.patient = patient
+        self.blocking = blocking
         self.failure: WatchError | None = None
         self._wanted = {
             m for m in BACKLOGS if getattr(type(output), m) is not getattr(Output, m)
@@ -87,7 +87,7 @@ class _Lane:
             raise self.failure
         kind = method, about
         with self._changed:
-            if self.patient:
+            if self.blocking:
                 self._changed.wait_for(lambda: self._counts[kind] < self._limits[method])
             if self._counts[kind] >= self._limits[method]:
                 del self._waiting[
@@ -112,7 +112,7 @@ class _Lane:
             try:
                 getattr(self.output, method)(*arguments)
             except Exception as error:
-                if self.patient:
+                if self.blocking:
                     self.failure = self.failure or WatchError(
                         f"The {self.output.name} output failed: {error}"
                     )

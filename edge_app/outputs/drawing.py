@@ -26,7 +26,7 @@ from edge_app.core.colours import (
 )
 from edge_app.core.geometry import Rect, Size, letterbox, size_of
 from edge_app.core.images import Picture
-from edge_app.preprocess.cpu import place
+from edge_app.preprocess.cpu import resize_and_pad
 from edge_app.sources.base import Frame
 from edge_app.tasks.segment import resized_map
 
@@ -37,7 +37,7 @@ MIN_LABELLED_BOX = 24
 """Narrower boxes, in pixels, get no caption: in a crowd the text would hide the faces."""
 
 
-class Painter:
+class Annotator:
     """Labels that some rule alerts on are red, other labels green, and unknown objects grey."""
 
     def __init__(self, rules_by_camera: Mapping[str, list[Rule]]) -> None:
@@ -57,9 +57,9 @@ class Painter:
             return notice(size, "FAULT: NOT WATCHING", f"{camera.name}: {camera.reason}", AMBER)
         if latest is None:
             return notice(size, camera.state.upper(), camera.name, GREY)
-        return self.paint(latest[0].picture, latest[1], max_width=max_width, output=output)
+        return self.annotate(latest[0].picture, latest[1], max_width=max_width, output=output)
 
-    def paint(
+    def annotate(
         self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = ""
     ) -> Picture:
         """An annotated copy, no wider than `max_width`. The banner shows what fires `output`."""
@@ -75,18 +75,22 @@ class Painter:
                 cv2.polylines(canvas, [corners], True, YELLOW, round(2 * unit), cv2.LINE_AA)
 
         offending = {label for rule in rules for label in rule.labels}
-        sightings = result.sightings + result.earlier_sightings
-        for sighting in sightings:
-            left, top, right, bottom = (round(edge * scale) for edge in sighting.box)
+        detections = result.detections + result.earlier_detections
+        for detection in detections:
+            left, top, right, bottom = (round(edge * scale) for edge in detection.box)
             colour = (
-                GREY if not sighting.verdict else RED if sighting.verdict in offending else GREEN
+                GREY
+                if not detection.track_label
+                else RED
+                if detection.track_label in offending
+                else GREEN
             )
             cv2.rectangle(canvas, (left, top), (right, bottom), colour, round(2 * unit))
             if right - left >= MIN_LABELLED_BOX * unit:
-                caption = f"{sighting.verdict or sighting.label + '?'} {sighting.score:.2f}"
+                caption = f"{detection.track_label or detection.label + '?'} {detection.score:.2f}"
                 _tag(canvas, caption, (left, top), colour, 0.5 * unit)
 
-        counts = Counter(s.verdict or UNKNOWN for s in sightings if s.track)
+        counts = Counter(s.track_label or UNKNOWN for s in detections if s.track)
         facts = [f"{label}: {count}" for label, count in sorted(counts.items())]
         if not result.path:
             facts.append(f"{result.frames_per_second:.0f} frames/s")
@@ -172,7 +176,9 @@ def side_by_side(pictures: Sequence[Picture], cell: Size) -> Picture:
 
 def fitted(picture: Picture, size: Size) -> Picture:
     return (
-        picture if size_of(picture) == size else place(picture, letterbox(size_of(picture), size))
+        picture
+        if size_of(picture) == size
+        else resize_and_pad(picture, letterbox(size_of(picture), size))
     )
 
 

@@ -1,4 +1,4 @@
-"""Stores each event with a snapshot, counts arrivals, and hands events on to the couriers."""
+"""Stores each event with a snapshot, counts arrivals, and hands events on to the senders."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from edge_app.alerts.results import Event, Result
-from edge_app.history.courier import Courier
 from edge_app.history.reading import hour_of
+from edge_app.history.sender import OutboxSender
 from edge_app.history.store import NewEvent, Store, StoreError
 from edge_app.outputs.base import Output
 from edge_app.outputs.drawing import as_jpeg
@@ -31,10 +31,10 @@ class History(Output):
     hears_every_event = True
     is_product = True
 
-    def __init__(self, store: Store, snapshots: str, couriers: Sequence[Courier]) -> None:
+    def __init__(self, store: Store, snapshots: str, senders: Sequence[OutboxSender]) -> None:
         self._store = store
         self._snapshots = snapshots
-        self._couriers = couriers
+        self._senders = senders
         self.cleanup = ExitStack()
         self._events = 0
         self._saved_at = self._pruned_at = time.monotonic()
@@ -57,15 +57,15 @@ class History(Output):
         jpeg = None
         if self._snapshots != "none":
             jpeg = as_jpeg(snapshot(event, pixelated=self._snapshots == "pixelated"))
-        couriers = [courier for courier in self._couriers if event.rule.fires(courier.name)]
+        senders = [sender for sender in self._senders if event.rule.fires(sender.name)]
         try:
             self._store.add(
-                NewEvent(record, event.time.timestamp(), jpeg, [c.name for c in couriers])
+                NewEvent(record, event.time.timestamp(), jpeg, [c.name for c in senders])
             )
             log.info("[%s] event %d stored: %s", record["camera"], record["id"], record["rule"])
         finally:  # People are told even when the disk is full.
-            for courier in couriers:
-                courier.send(record)
+            for sender in senders:
+                sender.send(record)
         self._events += 1
         if self._events % PRUNE_EVERY_EVENTS == 0:
             self._store.prune()

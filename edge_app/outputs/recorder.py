@@ -15,7 +15,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Size, size_of
 from edge_app.core.images import Picture, is_image, write_image
 from edge_app.outputs.base import Output, slug
-from edge_app.outputs.drawing import Painter, fitted
+from edge_app.outputs.drawing import Annotator, fitted
 from edge_app.sources.base import Frame, Source
 from edge_app.sources.stills import Stills
 
@@ -32,14 +32,14 @@ class Recorder(Output):
     keeps_every_frame = True
     is_product = True
 
-    def __init__(self, path: Path, sources: Mapping[str, Source], painter: Painter) -> None:
+    def __init__(self, path: Path, sources: Mapping[str, Source], annotator: Annotator) -> None:
         if path.suffix and not (path.is_dir() or is_image(path) or path.suffix.lower() in CODECS):
             raise WatchError(
                 f"Cannot save to {path}. Name a folder, a picture, "
                 f"or a video ({', '.join(CODECS)})."
             )
         self._sources = sources
-        self._painter = painter
+        self._annotator = annotator
         self._paths = {
             name: path.with_stem(f"{path.stem}-{slug(name)}") if len(sources) > 1 else path
             for name in sources
@@ -52,7 +52,7 @@ class Recorder(Output):
 
     def on_frame(self, frame: Frame, result: Result) -> None:
         path, source = self._paths[result.camera], self._sources[result.camera]
-        canvas = self._painter.paint(frame.picture, result)
+        canvas = self._annotator.annotate(frame.picture, result)
         if path.suffix.lower() in CODECS:
             if result.camera not in self._videos:
                 self._videos[result.camera] = _Video(

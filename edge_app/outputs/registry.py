@@ -14,13 +14,13 @@ from pathlib import Path
 from edge_app.alerts.rules import Rule
 from edge_app.config import Config, EventSettings
 from edge_app.core.errors import WatchError
-from edge_app.history.courier import Courier
 from edge_app.history.database import default_folder
 from edge_app.history.reading import Record
+from edge_app.history.sender import OutboxSender
 from edge_app.history.store import Store
 from edge_app.outputs.base import Output
 from edge_app.outputs.console import Console
-from edge_app.outputs.drawing import Painter
+from edge_app.outputs.drawing import Annotator
 from edge_app.outputs.history import History
 from edge_app.outputs.recorder import Recorder
 from edge_app.outputs.results import STANDARD_OUTPUT, ResultsFile
@@ -66,9 +66,9 @@ def _results(setup: Setup) -> Iterator[Output]:
 
 def _pictures(setup: Setup) -> Iterator[Output]:
     show, save = setup.config.show, setup.config.save
-    painter = Painter(setup.rules)
+    annotator = Annotator(setup.rules)
     if show or (show is None and has_display()):
-        screen = Screen(painter, setup.stop)
+        screen = Screen(annotator, setup.stop)
         try:
             screen.open()
         except WatchError as error:
@@ -81,7 +81,7 @@ def _pictures(setup: Setup) -> Iterator[Output]:
     if is_demo and not (show or save or setup.config.web):
         save = DEMO_CLIP
     if save:
-        yield Recorder(save, setup.sources, painter)
+        yield Recorder(save, setup.sources, annotator)
 
 
 def _service(setup: Setup) -> Iterator[Output]:
@@ -110,17 +110,17 @@ def _history_and_network(setup: Setup) -> Iterator[Output]:
             from edge_app.outputs.mqtt import Mqtt
 
             broker = Mqtt(config.mqtt, setup.rules)
-            cleanup.callback(broker.disconnect)  # After the courier has sent its last events.
+            cleanup.callback(broker.disconnect)  # After the sender has sent its last events.
             deliveries["mqtt"] = broker.deliver
             yield broker
         if config.webhook:
             from edge_app.outputs.webhook import post_event
 
             deliveries["webhook"] = partial(post_event, config.webhook)
-        couriers = [Courier(name, store, deliver) for name, deliver in deliveries.items()]
-        for courier in couriers:
-            cleanup.callback(courier.close)
-        history = History(store, settings.snapshots if settings.enabled else "none", couriers)
+        senders = [OutboxSender(name, store, deliver) for name, deliver in deliveries.items()]
+        for sender in senders:
+            cleanup.callback(sender.close)
+        history = History(store, settings.snapshots if settings.enabled else "none", senders)
         history.cleanup = cleanup.pop_all()
     yield history
 

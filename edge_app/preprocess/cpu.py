@@ -13,15 +13,15 @@ from edge_app.core.images import Content, Picture, pixels_of
 PAD_GREY = 114
 
 
-class Place(Protocol):
-    """What `place` is, whichever unit does the work."""
+class Resizer(Protocol):
+    """What `resize_and_pad` is, whichever unit does the work."""
 
     def __call__(
         self, content: Content, placement: Placement, *, smooth: bool = False
     ) -> Picture: ...
 
 
-def place(content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
+def resize_and_pad(content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
     """Resize the placement's crop into its paste area, on a grey canvas.
 
     `smooth` averages every source pixel. That is slower, and keeps fine textures from aliasing.

@@ -46,12 +46,12 @@ class Dvpp:
         self._turn = threading.Lock()
         self._worker: Child | None = self._start()
 
-    def place(self, content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
+    def resize(self, content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
         kind: Kind = "jpeg" if isinstance(content, Jpeg) else "pixels"
         full_range = self.full_range.get(kind)
         if full_range is not None and can_place(placement, is_jpeg=kind == "jpeg"):
             try:
-                canvas = self.place_or_fail(content, placement, full_range=full_range)
+                canvas = self.resize_or_fail(content, placement, full_range=full_range)
                 self._failures[kind] = 0
                 self.frames["dvpp"] += 1
                 return canvas
@@ -61,15 +61,17 @@ class Dvpp:
                     log.warning("%s The CPU takes over its %s frames.", error, kind)
                     self.full_range.pop(kind, None)
         self.frames["cpu"] += 1
-        return cpu.place(content, placement, smooth=smooth)
+        return cpu.resize_and_pad(content, placement, smooth=smooth)
 
-    def place_or_fail(self, content: Content, placement: Placement, *, full_range: bool) -> Picture:
+    def resize_or_fail(
+        self, content: Content, placement: Placement, *, full_range: bool
+    ) -> Picture:
         array = np.frombuffer(content.data, np.uint8) if isinstance(content, Jpeg) else content
         with self._turn:
             self._worker = self._worker or self._start()
             try:
                 _, (luma, chroma) = self._worker.call(
-                    "place", array, timeout_seconds=FRAME_TIMEOUT_SECONDS, **asdict(placement)
+                    "resize", array, timeout_seconds=FRAME_TIMEOUT_SECONDS, **asdict(placement)
                 )
             except ChildError as error:
                 if not self._worker.is_alive:

@@ -44,7 +44,7 @@ class Acl:
         self._soc_name = acl.get_soc_name()
         return self._soc_name, []
 
-    def place(
+    def resize(
         self, content: Any, source: list[int], target: list[int], crop: list[int], paste: list[int]
     ) -> tuple[None, list[Any]]:
         """`content` is BGR pixels or a JPEG's bytes. Gives the paste area's luma and chroma."""

@@ -20,10 +20,12 @@ from edge_app.core.images import Content, Picture, pixels_of
 from edge_app.preprocess import cpu
 
 
-def prepare(content: Content, spec: InputSpec, place: cpu.Place) -> tuple[NDArray[Any], Placement]:
+def prepare(
+    content: Content, spec: InputSpec, resize: cpu.Resizer
+) -> tuple[NDArray[Any], Placement]:
     """The input batch for one picture, and where the picture lies in it."""
     placement = spec.placement(size_of(content))
-    return as_tensor(place(content, placement, smooth=spec.fit == "crop"), spec), placement
+    return as_tensor(resize(content, placement, smooth=spec.fit == "crop"), spec), placement
 
 
 def prepare_tiles(content: Content, spec: InputSpec) -> Iterator[tuple[NDArray[Any], Placement]]:
@@ -33,7 +35,7 @@ def prepare_tiles(content: Content, spec: InputSpec) -> Iterator[tuple[NDArray[A
     target = nearest_shape(source, spec.shapes)
     for tile in cover_with_tiles(source, target, spec.overlap_pixels):
         placement = Placement(source, target, tile, Rect(0, 0, tile.width, tile.height))
-        yield as_tensor(cpu.place(picture, placement), spec), placement
+        yield as_tensor(cpu.resize_and_pad(picture, placement), spec), placement
 
 
 def as_tensor(canvas: Picture, spec: InputSpec) -> NDArray[Any]:

@@ -20,7 +20,7 @@ class Runtime(ABC):
 
     name: str
     description: str
-    lanes = 1
+    workers = 1
     """How many calls it can serve at once."""
     preparing = False
     """Whether calls are waiting for a conversion."""

@@ -23,24 +23,28 @@ T = TypeVar("T")
 
 
 def open_runtime(
-    bundle: Bundle, name: str = "auto", ascend: AscendSettings | None = None, *, max_lanes: int = 2
+    bundle: Bundle,
+    name: str = "auto",
+    ascend: AscendSettings | None = None,
+    *,
+    max_workers: int = 2,
 ) -> Runtime:
     """A runtime asked for by name never falls back; `auto` does, and says why."""
     ascend = ascend or AscendSettings()
     cores = usable_cores()
     # Two one-thread workers do more than one with two threads, and each costs about 200 MB.
-    lanes, threads = min(cores, max_lanes), min(max(cores // 3, 1), 4)
+    workers, threads = min(cores, max_workers), min(max(cores // 3, 1), 4)
 
     def start(kind: str) -> Runtime:
         if kind == "onnx":
             from edge_app.runtime.onnx import open_checked  # Loading it takes time and 30 MB.
 
-            runtime: Runtime = open_checked(bundle, lanes=lanes, threads=threads)
+            runtime: Runtime = open_checked(bundle, workers=workers, threads=threads)
         elif kind == "ascend":
             _require_npu(ascend.device_id)
             runtime = LiteRuntime(bundle, _require_lite(), Target(ascend))
         else:
-            runtime = LiteRuntime(bundle, _require_lite(), Target(threads=threads), lanes=lanes)
+            runtime = LiteRuntime(bundle, _require_lite(), Target(threads=threads), workers=workers)
         log.info("%s runs on %s.", bundle.name, runtime.description)
         return runtime
 
@@ -74,7 +78,7 @@ class _Fallback(Runtime):
         self._start = start
         self._switching = threading.Lock()
         self._current = self._start_next()
-        self.lanes = self._current.lanes
+        self.workers = self._current.workers
 
     @property
     def name(self) -> str:  # type: ignore[override]

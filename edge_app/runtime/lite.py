@@ -30,7 +30,7 @@ MIN_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS = 4, 60
 
 
 @dataclass
-class _Lane:
+class _Worker:
     process: LiteProcess
     loaded: dict[tuple[int, ...], str] = field(default_factory=dict)
     """The path of the model for each input shape."""
@@ -38,11 +38,11 @@ class _Lane:
 
 
 class LiteRuntime(Runtime):
-    """Runs a bundle in `lanes` workers, under the interpreter `python`."""
+    """Runs a bundle in `workers` processes, under the interpreter `python`."""
 
-    def __init__(self, bundle: Bundle, python: Path, target: Target, *, lanes: int = 1) -> None:
+    def __init__(self, bundle: Bundle, python: Path, target: Target, *, workers: int = 1) -> None:
         self.name = target.name
-        self.lanes = lanes
+        self.workers = workers
         self._bundle = bundle
         self._python = python
         self._target = target
@@ -50,14 +50,14 @@ class LiteRuntime(Runtime):
         self._loading = threading.Lock()
         self._load_seconds: dict[tuple[int, ...], float] = {}
         self._trusted: set[tuple[int, ...]] = set()
-        self._workers: weakref.WeakSet[LiteProcess] = weakref.WeakSet()
-        self._lanes = [_Lane(self._start_worker()) for _ in range(lanes)]
+        self._processes: weakref.WeakSet[LiteProcess] = weakref.WeakSet()
+        self._workers = [_Worker(self._start_process()) for _ in range(workers)]
         # First in, first out: every worker gets work, so a dead one is noticed at once.
-        self._idle: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
-        for lane in self._lanes:
-            self._idle.put(lane)
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
         try:
-            self.version = self._lanes[0].process.version()
+            self.version = self._workers[0].process.version()
         except BaseException:
             self.close()
             raise
@@ -66,89 +66,89 @@ class LiteRuntime(Runtime):
         )
 
     def prepare(self, shape: tuple[int, ...]) -> None:
-        for _ in self._lanes:
+        for _ in self._workers:
             self.infer(np.zeros(shape, self._bundle.spec.input.dtype))
 
     def infer(self, batch: NDArray[Any]) -> Tensors:
-        lane = self._idle.get()
+        worker = self._idle.get()
         try:
             has_worked = batch.shape in self._load_seconds
             try:
-                return self._predict(lane, batch)
+                return self._predict(worker, batch)
             except ModelError as error:
                 if not has_worked:
                     raise
-                self._replace(lane)
+                self._replace(worker)
                 log.warning("%s A new worker has taken over.", error)
                 self._trusted.discard(batch.shape)  # If this fails too, the file is built again.
-                return self._predict(lane, batch)
+                return self._predict(worker, batch)
         finally:
-            self._idle.put(lane)
+            self._idle.put(worker)
 
     def close(self) -> None:
         """End every worker, and with them any call or conversion that is under way."""
         self._closed = True
-        for worker in list(self._workers):
+        for worker in list(self._processes):
             worker.close()
 
-    def _predict(self, lane: _Lane, batch: NDArray[Any]) -> Tensors:
-        if batch.shape not in lane.loaded:
+    def _predict(self, worker: _Worker, batch: NDArray[Any]) -> Tensors:
+        if batch.shape not in worker.loaded:
             with self._loading:
-                self._load(lane, np.zeros_like(batch))
-        path = lane.loaded[batch.shape]
-        _, outputs = lane.process.call(
-            "predict", batch, path=path, timeout_seconds=lane.timeout_seconds
+                self._load(worker, np.zeros_like(batch))
+        path = worker.loaded[batch.shape]
+        _, outputs = worker.process.call(
+            "predict", batch, path=path, timeout_seconds=worker.timeout_seconds
         )
         return outputs
 
-    def _start_worker(self) -> LiteProcess:
+    def _start_process(self) -> LiteProcess:
         if self._closed:
             raise ModelError("The model has been closed.")
         worker = LiteProcess(self._python)
-        self._workers.add(worker)
+        self._processes.add(worker)
         return worker
 
-    def _replace(self, lane: _Lane) -> None:
-        lane.process.close()
-        lane.process, lane.loaded = self._start_worker(), {}
+    def _replace(self, worker: _Worker) -> None:
+        worker.process.close()
+        worker.process, worker.loaded = self._start_process(), {}
 
-    def _load(self, lane: _Lane, blank: NDArray[Any]) -> None:
+    def _load(self, worker: _Worker, blank: NDArray[Any]) -> None:
         bundle, target = self._bundle, self._target
         try:  # A worker that has died since its last call must not get a good file blamed.
-            lane.process.version(lane.timeout_seconds if self._load_seconds else None)
+            worker.process.version(worker.timeout_seconds if self._load_seconds else None)
         except ModelError:
-            self._replace(lane)
+            self._replace(worker)
         if bundle.is_mindir:
             with self._preparing():
-                return self._put(lane, Mindir(bundle.model_path, bundle.reference_path), blank)
+                return self._put(worker, Mindir(bundle.model_path, bundle.reference_path), blank)
         mindir = cached_mindir(bundle, blank.shape, self.version, target)
         if mindir.path.exists():
             mindir.note_use()
             try:
                 with self._preparing() if target.ascend else nullcontext():
-                    return self._put(lane, mindir, blank)
+                    return self._put(worker, mindir, blank)
             except WatchError as error:
                 if blank.shape in self._trusted:
                     raise ModelError(str(error)) from error
-                self._replace(lane)
+                self._replace(worker)
                 log.warning("%s cannot be used, and is built again. %s", mindir.path, error)
         with self._preparing():
             try:
-                convert(bundle, blank, self._start_worker, self._target, mindir)
+                convert(bundle, blank, self._start_process, self._target, mindir)
             except OSError as error:
                 raise ModelError(
                     f"Cannot write to {mindir.path.parent}: {error.strerror}."
                 ) from error
-            return self._put(lane, mindir, blank)
+            return self._put(worker, mindir, blank)
 
-    def _put(self, lane: _Lane, mindir: Mindir, blank: NDArray[Any]) -> None:
+    def _put(self, worker: _Worker, mindir: Mindir, blank: NDArray[Any]) -> None:
         started, last_time = time.monotonic(), self._load_seconds.get(blank.shape)
         timeout_seconds = last_time and max(10 * last_time, MIN_TIMEOUT_SECONDS)
-        seconds = mindir.load_into(lane.process, self._target, blank, timeout_seconds)
+        seconds = mindir.load_into(worker.process, self._target, blank, timeout_seconds)
         self._load_seconds[blank.shape] = time.monotonic() - started
-        lane.timeout_seconds = min(max(lane.timeout_seconds, 10 * seconds), MAX_TIMEOUT_SECONDS)
+        worker.timeout_seconds = min(max(worker.timeout_seconds, 10 * seconds), MAX_TIMEOUT_SECONDS)
         self._trusted.add(blank.shape)
-        lane.loaded[blank.shape] = str(mindir.path)
+        worker.loaded[blank.shape] = str(mindir.path)
 
     @contextmanager
     def _preparing(self) -> Iterator[None]:

@@ -93,17 +93,17 @@ def convert(
     batch = as_tensor(
         np.asarray(cv2.resize(read_image(SAMPLE_PICTURE), size), np.uint8), bundle.spec.input
     )
-    yardstick = open_checked(bundle)
+    reference = open_checked(bundle)
     destination.path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.path.parent) as folder:
         stem = Path(folder, "draft")
-        write_reference(stem.with_suffix(".npz"), batch, yardstick.infer(batch))
+        write_reference(stem.with_suffix(".npz"), batch, reference.infer(batch))
         with closing(start_worker()) as converter, reporting_progress(f"Converting {bundle.name}"):
             converter.call(
                 "convert",
                 source=str(bundle.model_path),
                 stem=str(stem),
-                shapes={yardstick.input_name(batch.shape): batch.shape},
+                shapes={reference.input_name(batch.shape): batch.shape},
                 timeout_seconds=target.patience_seconds,
                 **target.worker_options,
             )

@@ -1,4 +1,4 @@
-"""ONNX Runtime: the fallback, and the yardstick for every conversion."""
+"""ONNX Runtime: the fallback, and the reference for every conversion."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 
 
 class OnnxRuntime(Runtime):
-    """Runs an ONNX file in this process, with `threads` for each of `lanes` callers."""
+    """Runs an ONNX file in this process, with `threads` for each of `workers` callers."""
 
     name = "onnx"
     description = f"ONNX Runtime {onnxruntime.__version__}, on the CPU"
 
-    def __init__(self, path: Path, *, lanes: int = 1, threads: int = 1) -> None:
-        self.lanes = lanes
+    def __init__(self, path: Path, *, workers: int = 1, threads: int = 1) -> None:
+        self.workers = workers
         self._path = path
         self._threads = threads
         self._sessions: dict[tuple[int, ...], Any] = {}
         self._loading = threading.Lock()
-        self._free_lanes = threading.Semaphore(lanes)
+        self._free_lanes = threading.Semaphore(workers)
 
     def prepare(self, shape: tuple[int, ...]) -> None:
         with self._loading:
@@ -62,13 +62,13 @@ class OnnxRuntime(Runtime):
             raise WatchError(f"ONNX Runtime cannot run {self._path}: {error}") from error
 
 
-def open_checked(bundle: Bundle, *, lanes: int = 1, threads: int = 1) -> OnnxRuntime:
+def open_checked(bundle: Bundle, *, workers: int = 1, threads: int = 1) -> OnnxRuntime:
     """A runtime that has reproduced the bundle's stored reference."""
     if bundle.is_mindir:
         raise ModelError(
             f"{bundle.model_path} is a MINDIR file, which only MindSpore Lite can run."
         )
-    runtime = OnnxRuntime(bundle.model_path, lanes=lanes, threads=threads)
+    runtime = OnnxRuntime(bundle.model_path, workers=workers, threads=threads)
     if bundle.reference_path:
         batch, expected = read_reference(bundle.reference_path)
         who = f"ONNX Runtime and the reference stored in {bundle.folder}"

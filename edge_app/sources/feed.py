@@ -26,7 +26,7 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 2.0
 
 
 @dataclass(frozen=True)
-class Arrival:
+class FeedFrame:
     frame: Frame
     index: int
     """Counts dropped frames too."""
@@ -54,7 +54,7 @@ class Feed:
         """What is wrong with the frames that do come, if anything."""
         self._pace, self._sense_motion = pace, sense_motion
         self._frozen_seconds = frozen_seconds
-        self._ready: deque[Arrival] = deque(maxlen=1 if drop else None)
+        self._ready: deque[FeedFrame] = deque(maxlen=1 if drop else None)
         self._room = threading.Condition()
         self._stop = threading.Event()
         self._readers: list[threading.Thread] = []
@@ -67,7 +67,7 @@ class Feed:
         self._started_at = self._frame_at = time.monotonic()
         self._start_reader()
 
-    def take(self) -> Arrival | None:
+    def take(self) -> FeedFrame | None:
         with self._room:
             if len(self._ready) < READ_AHEAD_FRAMES:  # Each waking reads two frames or more.
                 self._room.notify()
@@ -152,7 +152,7 @@ class Feed:
                     self.bad_picture = check.update(small, seconds) if self.source.live else ""
                 if self._pace:
                     self._wait_for(seconds)
-                self._deliver(Arrival(frame, self.count, seconds, moving))
+                self._deliver(FeedFrame(frame, self.count, seconds, moving))
 
     def _wait_for(self, seconds: float) -> None:
         early = self._started_at + seconds - time.monotonic()
@@ -160,7 +160,7 @@ class Feed:
             self._started_at -= early  # After a hold-up, play on rather than race to catch up.
         sleep_unless(self._stop.is_set, early)
 
-    def _deliver(self, arrival: Arrival) -> None:
+    def _deliver(self, arrival: FeedFrame) -> None:
         with self._room:
             self._room.wait_for(lambda: len(self._ready) < READ_AHEAD_FRAMES or self._stop.is_set())
             is_news = not self._ready  # Otherwise the loop has a frame that it has no room for.

@@ -19,7 +19,7 @@ class Task(ABC):
     spec: ModelSpec
     runtime: Runtime
     min_score: float = 0
-    place: cpu.Place = cpu.place
+    resize: cpu.Resizer = cpu.resize_and_pad
 
     @abstractmethod
     def __call__(self, content: Content) -> Any: ...

@@ -15,12 +15,17 @@ class Classifier(Task):
     """Gives each class's probability for the middle of a picture."""
 
     def __call__(self, content: Content) -> NDArray[np.float32]:
-        batch, _ = prepare(content, self.spec.input, self.place)
+        batch, _ = prepare(content, self.spec.input, self.resize)
         logits = self.runtime.infer(batch)[0][0]
         if logits.shape != (len(self.spec.labels),):
             raise ModelError(
                 f"The model's output {logits.shape} does not fit the "
                 f"{len(self.spec.labels)} labels in its model.yaml."
             )
-        odds: NDArray[np.float32] = np.exp(logits - logits.max(), dtype=np.float32)
-        return odds / odds.sum()
+        return softmax(logits)
+
+
+def softmax(logits: NDArray[np.floating]) -> NDArray[np.float32]:
+    """Along the last axis."""
+    exponentials = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float32)
+    return np.asarray(exponentials / exponentials.sum(axis=-1, keepdims=True))

@@ -14,6 +14,7 @@ from edge_app.bundles.spec import ModelSpec
 from edge_app.core.detections import Detections
 from edge_app.core.errors import ModelError
 from edge_app.core.geometry import Size
+from edge_app.tasks.classify import softmax
 
 SSD_CENTRE_UNIT = 0.1
 SSD_SIDE_UNIT = 0.2
@@ -34,10 +35,10 @@ def decode_yolov5(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) 
 def decode_ssd(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) -> Detections:
     """A prior's rows are its offsets, and the logits of the background and of its classes."""
     rows, prior = _likely_cells(maps, spec, min_score, lambda c: c[:, 5:].max(axis=1) - c[:, 4])
-    odds = np.exp(rows[:, 4:] - rows[:, 4:].max(axis=1, keepdims=True))
+    probabilities = softmax(rows[:, 4:])
     centre = prior[:, :2] + rows[:, :2] * SSD_CENTRE_UNIT * prior[:, 2:4]
     sides = np.exp(np.minimum(rows[:, 2:4] * SSD_SIDE_UNIT, 8)) * prior[:, 2:4]
-    return _detections(centre, sides, odds[:, 1:] / odds.sum(axis=1, keepdims=True), min_score)
+    return _detections(centre, sides, probabilities[:, 1:], min_score)
 
 
 def decode_rows(tensors: Tensors, spec: ModelSpec, min_score: float, size: Size) -> Detections:
@@ -55,7 +56,7 @@ def decode_rows(tensors: Tensors, spec: ModelSpec, min_score: float, size: Size)
     objectness = rows[:, 4] if depth - classes == 5 else np.ones(len(rows), np.float32)
     rows, objectness = rows[objectness >= min_score], objectness[objectness >= min_score]
     scores = rows[:, -classes:] * objectness[:, None]
-    xywh = rows[:, :4] * np.array(size * 2 if is_modelzoo else 1, np.float32)
+    xywh = rows[:, :4] * np.array(size.per_edge if is_modelzoo else 1, np.float32)
     return _detections(xywh[:, :2], xywh[:, 2:], scores, min_score)
 
 
@@ -77,8 +78,8 @@ def _likely_cells(
     depth = 5 + len(spec.labels)
     if [raw.shape[1] for raw in maps] != [len(anchors) * depth for anchors in spec.output.anchors]:
         raise _misfit(maps, spec)
-    odds = min(max(min_score, 1e-9), 1 - 1e-9)
-    min_logit = math.log(odds / (1 - odds))
+    probability = min(max(min_score, 1e-9), 1 - 1e-9)
+    min_logit = math.log(probability / (1 - probability))
     rows, priors = [np.empty((0, depth), np.float32)], [np.empty((0, 5), np.float32)]
     for raw, stride, anchors in zip(maps, spec.output.strides, spec.output.anchors):
         cells = raw[0].reshape(len(anchors), depth, -1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.core.detections import Detections, joined, suppress, vote_on_boxes
+from edge_app.core.detections import Detections, merge, nms, vote_on_boxes
 from edge_app.core.geometry import Placement, box_sides
 from edge_app.core.images import Content
 from edge_app.preprocess.tensor import prepare, prepare_tiles
@@ -24,25 +24,25 @@ class Detector(Task):
 
     def __call__(self, content: Content) -> Detections:
         if self.spec.input.fit != "tiles":
-            return self._look(*prepare(content, self.spec.input, self.place))
+            return self._look(*prepare(content, self.spec.input, self.resize))
         parts = [
             self._away_from_seams(self._look(batch, placement), placement)
             for batch, placement in prepare_tiles(content, self.spec.input)
         ]
-        return self._suppress(joined(parts))
+        return self._nms(merge(parts))
 
     def _look(self, batch: NDArray[Any], placement: Placement) -> Detections:
         decode = DECODERS[self.spec.output.form]
         tensors = self.runtime.infer(batch)
         candidates = decode(tensors, self.spec, self.min_score, placement.target)
-        found = self._suppress(candidates)
+        found = self._nms(candidates)
         if self.spec.output.anchors:  # Others' models keep the boxes that their authors get.
             found = vote_on_boxes(found, candidates)
         xyxy = placement.to_source(found.xyxy)
         return Detections(xyxy, found.class_scores)[box_sides(xyxy).min(axis=1) > 0]
 
-    def _suppress(self, found: Detections) -> Detections:
-        return suppress(found, self.spec.output.nms_iou, by_class=self.spec.output.nms_by_class)
+    def _nms(self, found: Detections) -> Detections:
+        return nms(found, self.spec.output.nms_iou, by_class=self.spec.output.nms_by_class)
 
     def _away_from_seams(self, found: Detections, placement: Placement) -> Detections:
         margin = SEAM_SHARE * self.spec.input.overlap_pixels

@@ -16,7 +16,7 @@ class Segmenter(Task):
     """Gives each pixel's class number, for the whole picture but at the model's resolution."""
 
     def __call__(self, content: Content) -> Picture:
-        batch, placement = prepare(content, self.spec.input, self.place)
+        batch, placement = prepare(content, self.spec.input, self.resize)
         logits = self.runtime.infer(batch)[0][0]
         if logits.shape != (len(self.spec.labels), *placement.target[::-1]):
             raise ModelError(

@@ -7,15 +7,15 @@ from contextlib import ExitStack, closing, contextmanager
 
 import cv2
 
-from edge_app.alerts.followers import Thresholds
+from edge_app.alerts.states import Thresholds
 from edge_app.config import CameraSettings, ModelSettings
-from edge_app.core.waiting import Doorbell
+from edge_app.core.waiting import Waker
 from edge_app.outputs.base import Output
 from edge_app.outputs.dispatch import Dispatcher
 from edge_app.outputs.registry import Setup, open_outputs
 from edge_app.outputs.systemd import notify_address
-from edge_app.preprocess.cpu import Place
-from edge_app.preprocess.trial import open_preprocessor
+from edge_app.preprocess.cpu import Resizer
+from edge_app.preprocess.dvpp_check import open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.sources.feed import Feed
 from edge_app.sources.stream import Stream
@@ -36,16 +36,16 @@ def assemble(
     pipelines: list[Pipeline] = []
     setup = Setup(config, plan.sources, rules, stop=lambda: pipelines[0].stop())
     with ExitStack() as last, ExitStack() as first:
-        doorbell = last.enter_context(closing(Doorbell()))
+        waker = last.enter_context(closing(Waker()))
         outputs = make_outputs(setup)
-        dispatcher = first.enter_context(closing(Dispatcher(outputs, patient=not setup.is_live)))
+        dispatcher = first.enter_context(closing(Dispatcher(outputs, blocking=not setup.is_live)))
         preprocessor = last.enter_context(
             open_preprocessor(config.preprocess, config.ascend.device_id)
         )
         for source in plan.sources.values():
             source.keep_jpeg = preprocessor.takes_jpeg
         models = [
-            last.enter_context(closing(_open_model(plan, name, settings, preprocessor.place)))
+            last.enter_context(closing(_open_model(plan, name, settings, preprocessor.resize)))
             for name, settings in zip(plan.bundles, config.model)
         ]
         is_watched = any(output.is_watched for output in outputs)
@@ -61,17 +61,19 @@ def assemble(
         # A network camera that is down is likely to come back; a missing device is likely a typo.
         waits = any(isinstance(source, Stream) for source in plan.sources.values())
         waits = waits or bool(notify_address())
-        pipelines.append(Pipeline(cameras, models, dispatcher, doorbell, wait_for_cameras=waits))
+        pipelines.append(Pipeline(cameras, models, dispatcher, waker, wait_for_cameras=waits))
         yield pipelines[0]
 
 
-def _open_model(plan: Plan, name: str, settings: ModelSettings, place: Place) -> Model:
+def _open_model(plan: Plan, name: str, settings: ModelSettings, resize: Resizer) -> Model:
     config, bundle = plan.config, plan.bundles[name]
     min_score = config.min_score if settings.min_score is None else settings.min_score
     per_second = None if config.every_frame else settings.per_second or bundle.spec.per_second
-    runtime = open_runtime(bundle, config.runtime, config.ascend, max_lanes=1 if per_second else 2)
+    runtime = open_runtime(
+        bundle, config.runtime, config.ascend, max_workers=1 if per_second else 2
+    )
     return Model(
-        name, bundle, runtime, place, Thresholds.of(bundle.spec, min_score, plan.rules), per_second
+        name, bundle, runtime, resize, Thresholds.of(bundle.spec, min_score, plan.rules), per_second
     )
 
 

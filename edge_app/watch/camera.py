@@ -13,14 +13,14 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from edge_app.alerts.judge import Judge
+from edge_app.alerts.engine import AlertEngine
 from edge_app.alerts.results import CameraStatus, Event, Result, State
 from edge_app.alerts.rules import Rule
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import size_of
 from edge_app.core.images import PictureError
 from edge_app.sources.base import Frame
-from edge_app.sources.feed import Arrival, Feed
+from edge_app.sources.feed import Feed, FeedFrame
 from edge_app.watch.gate import Gate
 from edge_app.watch.workers import Model
 
@@ -33,7 +33,7 @@ RATE_WINDOW_FRAMES = 30
 
 @dataclass(frozen=True)
 class _Pending:
-    arrival: Arrival
+    arrival: FeedFrame
     jobs: dict[str, Future[Any]]
 
 
@@ -46,16 +46,18 @@ class Camera:
         self.name = name
         self.feed = feed
         self._models = models
-        self._judge = Judge({model.name: (model.spec, model.thresholds) for model in models}, rules)
-        self._next: Arrival | None = None
+        self._engine = AlertEngine(
+            {model.name: (model.spec, model.thresholds) for model in models}, rules
+        )
+        self._next: FeedFrame | None = None
         self._pending: deque[_Pending] = deque()
-        self._asides: dict[str, Future[Any]] = {}
+        self._background_jobs: dict[str, Future[Any]] = {}
         self._due_seconds = {model.name: -math.inf for model in models}
-        self._gate = Gate(searches=not self._judge.needs_every_movement)
+        self._gate = Gate(searches=not self._engine.needs_every_movement)
         self._finish_times: deque[float] = deque(maxlen=RATE_WINDOW_FRAMES)
         self._model_faults: dict[str, str] = {}
         self._progress_at = time.monotonic()
-        self._blind = ""
+        self._fault_reason = ""
         self.is_stalled = False
 
     @property
@@ -68,9 +70,11 @@ class Camera:
             self._progress_at = time.monotonic()
         self.is_stalled = time.monotonic() - self._progress_at > STALLED_SECONDS
         self.feed.replace_stuck_reader()
-        self._blind = "A model has stopped answering." if self.is_stalled else self.feed.lost()
-        if self._blind:
-            self._judge.forget()
+        self._fault_reason = (
+            "A model has stopped answering." if self.is_stalled else self.feed.lost()
+        )
+        if self._fault_reason:
+            self._engine.forget()
 
     def start_frame(self, wake: Callable[[], None]) -> bool:
         """Hand the next frame to the models that want it, if there is one and they have room."""
@@ -84,7 +88,7 @@ class Camera:
         arrival = self._next
         if arrival is None:
             return False
-        is_due, is_tracking = self._gate.is_due(arrival), self._judge.has_live_track
+        is_due, is_tracking = self._gate.is_due(arrival), self._engine.has_live_track
         # Whether anyone is in view depends on frames still with the models. A file always waits
         # for them, to replay the same way every time.
         is_sure = is_due or (is_tracking and self.feed.source.live)
@@ -97,7 +101,7 @@ class Camera:
             if model.interval_seconds and self._is_due(model, arrival):
                 self._due_seconds[model.name] = arrival.seconds + model.interval_seconds - 1e-6
                 # A file waits for the answer, to replay the same way every time. A camera does not.
-                waiting = self._asides if self.feed.source.live else jobs
+                waiting = self._background_jobs if self.feed.source.live else jobs
                 waiting[model.name] = model.submit(arrival.frame, wake)
         self._pending.append(_Pending(arrival, jobs))
         self._next = None
@@ -109,8 +113,8 @@ class Camera:
         while self._pending and all(job.done() for job in self._pending[0].jobs.values()):
             pending = self._pending.popleft()
             self._progress_at = time.monotonic()
-            late = [name for name, job in self._asides.items() if job.done()]
-            jobs = {**pending.jobs, **{name: self._asides.pop(name) for name in late}}
+            late = [name for name, job in self._background_jobs.items() if job.done()]
+            jobs = {**pending.jobs, **{name: self._background_jobs.pop(name) for name in late}}
             try:
                 findings = self._findings(jobs)
             except PictureError as error:  # A JPEG that was left for DVPP is decoded only now.
@@ -120,7 +124,11 @@ class Camera:
 
     def status(self) -> CameraStatus:
         """How things stood at the last `check_health`."""
-        reason = self._blind or next(iter(self._model_faults.values()), "") or self.feed.bad_picture
+        reason = (
+            self._fault_reason
+            or next(iter(self._model_faults.values()), "")
+            or self.feed.bad_picture
+        )
         state: State = "watching" if self._finish_times else "starting"
         if self.done:
             return CameraStatus(self.name, "ended")
@@ -128,12 +136,15 @@ class Camera:
             state = "fault"
         elif any(model.runtime.preparing for model in self._models):
             state = "preparing"
-        return CameraStatus(self.name, state, reason, tuple(self._judge.alerts))
+        return CameraStatus(self.name, state, reason, tuple(self._engine.alerts))
 
-    def _is_due(self, model: Model, arrival: Arrival) -> bool:
+    def _is_due(self, model: Model, arrival: FeedFrame) -> bool:
         if arrival.frame.path:
             return True
-        return arrival.seconds >= self._due_seconds[model.name] and model.name not in self._asides
+        return (
+            arrival.seconds >= self._due_seconds[model.name]
+            and model.name not in self._background_jobs
+        )
 
     def _findings(self, jobs: dict[str, Future[Any]]) -> dict[str, Any]:
         findings = {}
@@ -149,10 +160,10 @@ class Camera:
                 ):
                     raise
                 self._model_faults[name] = str(error)
-                self._judge.forget_model(name)
+                self._engine.forget_model(name)
         return findings
 
-    def _conclude(self, arrival: Arrival, findings: dict[str, Any]) -> tuple[Result, list[Event]]:
+    def _conclude(self, arrival: FeedFrame, findings: dict[str, Any]) -> tuple[Result, list[Event]]:
         frame, now, clock = arrival.frame, time.monotonic(), dt.datetime.now()
         self._finish_times.append(now)
         result = Result(
@@ -167,8 +178,8 @@ class Camera:
             frames_per_second=(len(self._finish_times) - 1)
             / max(now - self._finish_times[0], 1e-6),
         )
-        offences = self._judge.update(findings, size_of(frame.content), result, clock.time())
+        triggered = self._engine.update(findings, size_of(frame.content), result, clock.time())
         return result, [
             Event(rule, copy(subject), clock.astimezone(), result, frame)
-            for rule, subject in offences
+            for rule, subject in triggered
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from edge_app.sources.feed import Arrival
+from edge_app.sources.feed import FeedFrame
 
 SEARCH_SECONDS = 0.33
 """While something moves but nobody has been found, a detector looks this often."""
@@ -19,12 +19,12 @@ class Gate:
         self._moving_seconds = SEARCH_SECONDS if searches else 0.0
         self._looked_seconds = -math.inf
 
-    def is_due(self, arrival: Arrival) -> bool:
+    def is_due(self, arrival: FeedFrame) -> bool:
         """Whether to look even though nobody is in view."""
         if arrival.moving is None:
             return True
         interval_seconds = self._moving_seconds if arrival.moving else FULL_LOOK_SECONDS
         return arrival.seconds - self._looked_seconds >= interval_seconds
 
-    def note_look(self, arrival: Arrival) -> None:
+    def note_look(self, arrival: FeedFrame) -> None:
         self._looked_seconds = arrival.seconds

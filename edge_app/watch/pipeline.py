@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from edge_app.alerts.results import Status
-from edge_app.core.waiting import Doorbell
+from edge_app.core.waiting import Waker
 from edge_app.outputs.dispatch import Dispatcher
 from edge_app.watch.camera import Camera
 from edge_app.watch.workers import Model
@@ -30,7 +30,7 @@ class Pipeline:
         cameras: Sequence[Camera],
         models: Sequence[Model],
         outputs: Dispatcher,
-        doorbell: Doorbell,
+        waker: Waker,
         *,
         wait_for_cameras: bool,
     ) -> None:
@@ -41,16 +41,16 @@ class Pipeline:
         self._wait_for_cameras = wait_for_cameras
         self._status = Status()
         self._stopping = False
-        self._doorbell = doorbell
+        self._waker = waker
 
     def run(self) -> None:
         """Watch until every source has ended, or until `stop`. Raises a file's error at the end."""
         for camera in self._cameras:
-            camera.feed.start(self._doorbell.ring)
+            camera.feed.start(self._waker.wake)
         self._publish_status()
         ticked_at = asked_at = 0.0
         while not self._stopping and not all(camera.done for camera in self._cameras):
-            self._doorbell.wait(IDLE_SECONDS)
+            self._waker.wait(IDLE_SECONDS)
             self._publish_results()
             self._start_frames()
             now = time.monotonic()
@@ -69,11 +69,11 @@ class Pipeline:
     def stop(self) -> None:
         """Safe in any thread, and in a signal handler."""
         self._stopping = True
-        self._doorbell.ring()
+        self._waker.wake()
 
     def _start_frames(self) -> None:
         """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
-        while served := [c for c in self._turns if c.start_frame(self._doorbell.ring)]:
+        while served := [c for c in self._turns if c.start_frame(self._waker.wake)]:
             for camera in served:
                 self._turns.remove(camera)
             self._turns.extend(served)

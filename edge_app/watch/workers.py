@@ -6,9 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from edge_app.alerts.followers import Thresholds
+from edge_app.alerts.states import Thresholds
 from edge_app.bundles.bundle import Bundle
-from edge_app.preprocess.cpu import Place
+from edge_app.preprocess.cpu import Resizer
 from edge_app.runtime.base import Runtime, usable_cores
 from edge_app.sources.base import Frame
 from edge_app.tasks import TASKS
@@ -25,7 +25,7 @@ class Model:
         name: str,
         bundle: Bundle,
         runtime: Runtime,
-        place: Place,
+        resize: Resizer,
         thresholds: Thresholds,
         per_second: float | None = None,
     ) -> None:
@@ -34,10 +34,10 @@ class Model:
         self.runtime = runtime
         self.thresholds = thresholds
         self.interval_seconds = 1 / per_second if per_second else 0.0
-        self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded, place)
+        self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded, resize)
         # One frame more than the runtime can serve, to preprocess while the others infer. With no
         # core to spare it waits in the queue, where a thread finds it without having to be woken.
-        self._capacity = runtime.lanes + 1
+        self._capacity = runtime.workers + 1
         self._pool = ThreadPoolExecutor(min(self._capacity, usable_cores()), name)
         self._running: set[Future[Any]] = set()
 

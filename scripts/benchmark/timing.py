@@ -31,7 +31,7 @@ def in_turns(timers: Mapping[str, Callable[[], float]], unit: str) -> list[float
 
 
 def untrained(network: Any, example: np.ndarray, folder: Path, keys: dict[str, Any]) -> Bundle:
-    """A yardstick network as a bundle. Its weights are random, which does not change its speed."""
+    """A reference network as a bundle. Its weights are random, which does not change its speed."""
     import mindspore as ms
     import onnx
 

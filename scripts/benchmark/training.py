@@ -44,8 +44,8 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
 
     with closing(trainer.batches()) as batches:
         timers = {
-            "the whole loop": timer(lambda: trainer.learn(next(batches))),
-            "a step on a ready batch": timer(lambda: trainer.learn(batch)),
+            "the whole loop": timer(lambda: trainer.train_one_iter(next(batches))),
+            "a step on a ready batch": timer(lambda: trainer.train_one_iter(batch)),
             "the network alone": timer(lambda: bare(ms.Tensor(batch[0]))[1][0].asnumpy()),
         }
         whole, step, alone = in_turns(timers, "images/s")

@@ -8,7 +8,7 @@ import pytest
 from tests.support.app import results, run
 
 
-def figures(*arguments):
+def metrics(*arguments):
     run("eval", *arguments, "--runtime", "lite-cpu", "--json", "figures.json")
     return json.loads(Path("figures.json").read_text())
 
@@ -25,13 +25,13 @@ def alert_spans(lines):
 
 
 def test_mask(data, lite):
-    found = figures(data / "masks" / "val", "--min-score", 0.001)
+    found = metrics(data / "masks" / "val", "--min-score", 0.001)
     assert found["pictures"] == 600
     assert found["ap50"] >= 0.88
 
 
 def test_scene(data, lite):
-    assert figures(data / "resisc45", "--model", "scene")["accuracy"] >= 0.88
+    assert metrics(data / "resisc45", "--model", "scene")["accuracy"] >= 0.88
     assert Path("confusion.png").exists()
 
 

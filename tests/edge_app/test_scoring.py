@@ -24,15 +24,15 @@ def test_figures_worked_out_by_hand():
     # A hit, a box on the ignored object, a false alarm, and a hit below the threshold.
     found = Detections(BOXES[[0, 2, 3, 1]], np.array([[0.9], [0.8], [0.7], [0.1]]))
     scores = score_detections([TRUTH], [found], ["a", "unused"], 0.5)
-    assert scores.figures["ap50"] == pytest.approx((51 + 50 * 2 / 3) / 101, abs=1e-4)
-    assert (scores.figures["precision"], scores.figures["recall"]) == (0.5, 0.5)
+    assert scores.metrics["ap50"] == pytest.approx((51 + 50 * 2 / 3) / 101, abs=1e-4)
+    assert (scores.metrics["precision"], scores.metrics["recall"]) == (0.5, 0.5)
     assert len(scores.coco_lines.splitlines()) == 12
     assert list(scores.precision_curves) == ["a"]
     assert scores.ap50_by_class(11) == {"a": pytest.approx((6 + 5 * 2 / 3) / 11, abs=1e-4)}
 
 
 def test_no_detections_score_zero():
-    assert set(score_detections([TRUTH], [Detections()], ["a"], 0.5).figures.values()) == {0}
+    assert set(score_detections([TRUTH], [Detections()], ["a"], 0.5).metrics.values()) == {0}
 
 
 def test_sizes_are_scored_apart_and_small_boxes_can_be_left_out():
@@ -40,7 +40,7 @@ def test_sizes_are_scored_apart_and_small_boxes_can_be_left_out():
     truth = LabelledImage(Path("a"), Size(99, 99), boxes, np.zeros(2, int), np.zeros(2, bool))
     found = [Detections(boxes[1:], np.array([[0.9]]))]
     assert ap50_by_size([truth], found, 1) == {"under 16": 0, "32 to 96": 1}
-    assert score_detections([truth.ignoring_under(20)], found, ["a"], 0.5).figures["ap50"] == 1
+    assert score_detections([truth.ignoring_under(20)], found, ["a"], 0.5).metrics["ap50"] == 1
 
 
 def test_mean_iou_leaves_out_the_background_absent_classes_and_unlabelled_pixels():
@@ -54,4 +54,4 @@ def test_mean_iou_leaves_out_the_background_absent_classes_and_unlabelled_pixels
     mask, answer = np.array([[[0, 1, 1, 1, 2, 2, 255, 0]], [[0, 1, 1, 2, 2, 0, 3, 0]]], np.uint8)
     scores = score_segments(pixel_confusion(mask, answer, 4), spec)
     assert scores.iou_by_class == {"a": 0.6667, "b": 0.3333}
-    assert scores.figures == {"mean_iou": 0.5, "pixel_accuracy": 0.7143}
+    assert scores.metrics == {"mean_iou": 0.5, "pixel_accuracy": 0.7143}

@@ -7,7 +7,7 @@ import pytest
 from edge_app.bundles.bundle import open_bundle
 from edge_app.core.errors import ModelError, WatchError
 from edge_app.core.images import read_image
-from edge_app.preprocess.cpu import place
+from edge_app.preprocess.cpu import resize_and_pad
 from edge_app.preprocess.tensor import prepare
 from edge_app.runtime.base import check_agreement
 from edge_app.runtime.onnx import OnnxRuntime
@@ -78,7 +78,7 @@ def test_the_built_in_models_survive_float16(name):
     model.graph.node.extend(nodes)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    batch, _ = prepare(read_image(SAMPLE_PICTURE), bundle.spec.input, place)
+    batch, _ = prepare(read_image(SAMPLE_PICTURE), bundle.spec.input, resize_and_pad)
     rounded = onnxruntime.InferenceSession(model.SerializeToString(), options).run(
         None, {"pixels": batch}
     )

@@ -71,8 +71,8 @@ def evaluate():
 
     def figures_and_gradient(rows, wanted):
         arrays = rows.T.reshape(1, 6, 5, 8), wanted[None], np.zeros((1, 40, 4))
-        (_, figures), gradient = differentiate(*(ms.Tensor(a.astype(np.float32)) for a in arrays))
-        return figures.asnumpy().tolist(), gradient.asnumpy()
+        (_, metrics), gradient = differentiate(*(ms.Tensor(a.astype(np.float32)) for a in arrays))
+        return metrics.asnumpy().tolist(), gradient.asnumpy()
 
     return figures_and_gradient
 
@@ -92,6 +92,6 @@ def test_empty_pictures_and_empty_and_perfect_predictions(evaluate):
     assert evaluate(rows, nothing)[0][0] == pytest.approx(MIN_NEGATIVES * math.log(2), rel=1e-3)
     for predicted, wanted, loss in ((nothing, nothing, 0), (one, one, 0), (nothing, one, 60)):
         rows[:, 5] = 120 * predicted - 60
-        figures, gradient = evaluate(rows, wanted)
-        assert figures[0] == pytest.approx(loss, abs=1e-3)
+        metrics, gradient = evaluate(rows, wanted)
+        assert metrics[0] == pytest.approx(loss, abs=1e-3)
         assert np.isfinite(gradient).all()

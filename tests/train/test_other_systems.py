@@ -116,9 +116,9 @@ def test_ssd(lite):
 
 def test_unet_tints_a_picture_and_alerts_on_a_share_of_a_zone(lite):
     masked_squares("data")
-    validated, figures = train_and_score({**UNET, "max_epoch": 30})
-    assert min(validated["mean_iou"], figures["mean_iou"]) > 0.7
-    assert list(figures["iou_by_class"]) == ["blue", "red"]
+    validated, metrics = train_and_score({**UNET, "max_epoch": 30})
+    assert min(validated["mean_iou"], metrics["mean_iou"]) > 0.7
+    assert list(metrics["iou_by_class"]) == ["blue", "red"]
 
     picture = np.full((128, 192, 3), 110, np.uint8)
     picture[40:88, 20:68] = 40, 40, 230

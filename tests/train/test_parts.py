@@ -122,19 +122,19 @@ def test_the_yolo_loss_for_perfect_even_and_empty_predictions():
     loss = YoloLoss(Given(), 2, box_gain=1, class_gain=1, smoothing=0)
     differentiate = ms.value_and_grad(loss, 0, has_aux=True)
 
-    def figures(flat, targets):
+    def metrics(flat, targets):
         (_, parts), gradient = differentiate(tensor([flat]), *map(ms.Tensor, targets))
         assert np.isfinite([*parts.asnumpy(), *gradient.asnumpy()[0]]).all()
         return parts.asnumpy().tolist()
 
     maps, targets = ideal_maps([11, 20, 31, 37])
     perfect = np.concatenate(maps, axis=None)
-    assert figures(perfect, targets)[0] == pytest.approx(0, abs=1e-3)
-    assert figures(perfect * 0 - 100, targets)[0] > 1
+    assert metrics(perfect, targets)[0] == pytest.approx(0, abs=1e-3)
+    assert metrics(perfect * 0 - 100, targets)[0] > 1
     # With no object, each of the 160 predictions pays log 2 for even odds, over the floor of 10.
     empty = Assigner(SPEC.output, 64)([Sample(None, np.empty((0, 4)), *np.empty((2, 0), bool))])
     expected = 16 * math.log(2)
-    assert figures(perfect * 0, empty) == pytest.approx([expected, 0, expected, 0], abs=1e-2)
+    assert metrics(perfect * 0, empty) == pytest.approx([expected, 0, expected, 0], abs=1e-2)
 
 
 def test_ignored_boxes_are_neither_object_nor_background():

@@ -41,7 +41,7 @@ def stage(tmp_path_factory):
         trainer = prepare_run(
             {**TINY_SWIN, "data_dir": data, "output_dir": folder / name, **keys}, {}
         )
-        first = {name: array.copy() for name, array in trainer.average.items()}
+        first = {name: array.copy() for name, array in trainer.ema.items()}
         trainer.run()
         after = load_checkpoint(folder / name / "last.ckpt")
         return type(after)(after.spec, first, after.recipe), after
@@ -104,9 +104,9 @@ def test_each_token_meets_one_expert_or_the_shared_one_when_that_is_full():
     weights["narrow_bias"] = np.repeat(np.arange(1, 5, dtype=np.float32), 4)
     put_weights(group, weights)
     tokens = np.eye(4, dtype=np.float32)[[0, 0, 0, 0, 0, 1, 2, 3]]
-    outputs, figures = group(ms.Tensor(tokens), ms.Tensor(tokens * 0 - 1), ms.Tensor(0.0))
+    outputs, metrics = group(ms.Tensor(tokens), ms.Tensor(tokens * 0 - 1), ms.Tensor(0.0))
     assert outputs.asnumpy()[:, 0].tolist() == [1, 1, 1, -1, -1, 2, 3, 4]
-    assert (figures.asnumpy()[1:] * 8).tolist() == [5, 1, 1, 1]
+    assert (metrics.asnumpy()[1:] * 8).tolist() == [5, 1, 1, 1]
 
 
 def test_a_shifted_window_does_not_join_opposite_edges():

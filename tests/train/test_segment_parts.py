@@ -47,8 +47,8 @@ def evaluate():
 
     def figures_and_gradient(masks, logits):
         arrays = PIXELS, masks, logits.astype(np.float32)
-        (_, figures), gradient = differentiate(*map(ms.Tensor, arrays))
-        return dict(zip(["loss", *FACTORS], figures.asnumpy().tolist())), gradient.asnumpy()
+        (_, metrics), gradient = differentiate(*map(ms.Tensor, arrays))
+        return dict(zip(["loss", *FACTORS], metrics.asnumpy().tolist())), gradient.asnumpy()
 
     return figures_and_gradient
 
@@ -92,16 +92,16 @@ def certain_of(masks):
 
 @pytest.mark.parametrize("masks", [MASKS % 3, MASKS * 0], ids=["mixed", "all background"])
 def test_a_perfect_prediction_costs_nothing(evaluate, masks):
-    figures, gradient = evaluate(masks, certain_of(masks))
-    assert [figures[name] for name in FACTORS if name != "crf"] == pytest.approx([0] * 5, abs=1e-4)
+    metrics, gradient = evaluate(masks, certain_of(masks))
+    assert [metrics[name] for name in FACTORS if name != "crf"] == pytest.approx([0] * 5, abs=1e-4)
     assert np.isfinite(gradient).all()
 
 
 @pytest.mark.parametrize("masks", [MASKS, MASKS | UNLABELLED], ids=["labelled", "unlabelled"])
 def test_an_empty_prediction_has_finite_gradients(evaluate, masks):
-    figures, gradient = evaluate(masks, certain_of(MASKS * 0))
-    assert np.isfinite([*figures.values(), *gradient.ravel()]).all()
-    assert (figures["dice"] > 0.8) == (masks is MASKS)
+    metrics, gradient = evaluate(masks, certain_of(MASKS * 0))
+    assert np.isfinite([*metrics.values(), *gradient.ravel()]).all()
+    assert (metrics["dice"] > 0.8) == (masks is MASKS)
 
 
 @settings(max_examples=30)

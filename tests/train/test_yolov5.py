@@ -67,14 +67,14 @@ def test_a_resumed_run_gives_exactly_the_weights_of_an_unbroken_one():
     squares("data")
     keys = {**KEYS, "max_epoch": 4, "checkpoint_minutes": 0, "eval_shape": 64}
     unbroken = prepare_run(keys, {})
-    learn = unbroken.learn
+    train_one_iter = unbroken.train_one_iter
 
     def keep_a_copy(batch):
         if unbroken.step == 5:
             os.link("out/last.ckpt", "midway.ckpt")
-        return learn(batch)
+        return train_one_iter(batch)
 
-    unbroken.learn = keep_a_copy
+    unbroken.train_one_iter = keep_a_copy
     unbroken.run()
     resumed = prepare_run(keys, {"output_dir": "again", "resume": "midway.ckpt"})
     assert resumed.step == 5

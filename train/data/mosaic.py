@@ -114,7 +114,7 @@ class MosaicSampler:
             tile_size = Size(tile.width, tile.height)
             part = self._crop(tile_size, self._aim(tile_size, random), random)
             canvas[tile.slices] = part.picture
-            part.xyxy[:] += tile[:2] * 2
+            part.xyxy[:] += (tile.left, tile.top, tile.left, tile.top)
             parts.append(part)
         return _with_objects_of(parts, canvas)
 

@@ -87,12 +87,12 @@ class MultiboxLoss(nn.Cell):
 
         target = (wanted[:, :, None] == self.class_numbers).astype(rows.dtype)
         target = target * (1 - self.smoothing) + self.smoothing / (self.depth - 4)
-        surprise = -(target * ops.log_softmax(rows[:, :, 4:], 2)).sum(2)
+        nll = -(target * ops.log_softmax(rows[:, :, 4:], 2)).sum(2)
         limit = min(MAX_NEGATIVES, rows.shape[1])
-        hardest = ops.TopK(sorted=True)(surprise * negative, limit)[0]
+        hardest = ops.TopK(sorted=True)(nll * negative, limit)[0]
         quota = ops.maximum(positives * NEGATIVES_PER_POSITIVE, MIN_NEGATIVES)
         mined = (hardest * (self.ranks[:limit] < quota).astype(rows.dtype)).sum()
-        classes = ((surprise * positive).sum() + mined) / total
+        classes = ((nll * positive).sum() + mined) / total
 
         loss = box + classes
         return loss, ops.stack((loss, box, classes))

@@ -20,37 +20,43 @@ CRF_COLOUR_SIGMA = 0.1
 _PLANES = (0, 2, 3)
 
 
-def cross_entropy(log_shares: Tensor, wanted: Tensor, class_weights: Tensor) -> Tensor:
+def cross_entropy(log_probabilities: Tensor, wanted: Tensor, class_weights: Tensor) -> Tensor:
     """The weighted mean over the labelled pixels. `wanted` is one-hot, or 0 where unlabelled."""
-    surprise = (-(wanted * log_shares).sum(_PLANES) * class_weights).sum()
-    return surprise / ops.maximum((wanted.sum(_PLANES) * class_weights).sum(), 1e-6)
+    nll = (-(wanted * log_probabilities).sum(_PLANES) * class_weights).sum()
+    return nll / ops.maximum((wanted.sum(_PLANES) * class_weights).sum(), 1e-6)
 
 
-def soft_counts(shares: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For each class, over the labelled pixels: hits, claims and true pixels."""
-    claims = (shares * wanted.sum(1, keepdims=True)).sum(_PLANES)
-    return (shares * wanted).sum(_PLANES), claims, wanted.sum(_PLANES)
+def soft_counts(probabilities: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For each class, over the labelled pixels: true positives, predicted and actual pixels."""
+    predicted = (probabilities * wanted.sum(1, keepdims=True)).sum(_PLANES)
+    return (probabilities * wanted).sum(_PLANES), predicted, wanted.sum(_PLANES)
 
 
-def dice(hits: Tensor, claims: Tensor, truths: Tensor) -> Tensor:
-    return 1 - _ratio(2 * hits, claims + truths)
+def dice(true_positives: Tensor, predicted: Tensor, actual: Tensor) -> Tensor:
+    return 1 - _ratio(2 * true_positives, predicted + actual)
 
 
-def iou(hits: Tensor, claims: Tensor, truths: Tensor) -> Tensor:
-    return 1 - _ratio(hits, claims + truths - hits)
+def iou(true_positives: Tensor, predicted: Tensor, actual: Tensor) -> Tensor:
+    return 1 - _ratio(true_positives, predicted + actual - true_positives)
 
 
-def sensitivity_specificity(hits: Tensor, claims: Tensor, truths: Tensor, share: float) -> Tensor:
+def sensitivity_specificity(
+    true_positives: Tensor, predicted: Tensor, actual: Tensor, share: float
+) -> Tensor:
     """One minus the score, which is `share` of the sensitivity and the rest of the specificity."""
-    others = truths.sum() - truths
-    specificity = _ratio(others - (claims - hits), others)
-    return 1 - share * _ratio(hits, truths) - (1 - share) * specificity
+    others = actual.sum() - actual
+    specificity = _ratio(others - (predicted - true_positives), others)
+    return 1 - share * _ratio(true_positives, actual) - (1 - share) * specificity
 
 
-def crf(shares: Tensor, colours: Tensor) -> Tensor:
+def crf(probabilities: Tensor, colours: Tensor) -> Tensor:
     """The chance that two neighbours differ in class, weighted by how alike their colours are."""
-    down = _clash(shares[:, :, 1:], shares[:, :, :-1], colours[:, :, 1:] - colours[:, :, :-1])
-    across = _clash(shares[..., 1:], shares[..., :-1], colours[..., 1:] - colours[..., :-1])
+    down = _clash(
+        probabilities[:, :, 1:], probabilities[:, :, :-1], colours[:, :, 1:] - colours[:, :, :-1]
+    )
+    across = _clash(
+        probabilities[..., 1:], probabilities[..., :-1], colours[..., 1:] - colours[..., :-1]
+    )
     return (down + across) / 2
 
 
@@ -90,21 +96,23 @@ class SegmentLoss(nn.Cell):
     def construct(self, pixels: Tensor, masks: Tensor, *keep: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.network.with_drops(pixels, keep)
         logits = logits - ops.stop_gradient(ops.amax(logits, 1, keepdims=True))
-        odds = ops.exp(logits)
-        total = odds.sum(1, keepdims=True)
-        shares, log_shares = odds / total, logits - ops.log(total)
+        exponentials = ops.exp(logits)
+        total = exponentials.sum(1, keepdims=True)
+        probabilities, log_probabilities = exponentials / total, logits - ops.log(total)
         wanted = (masks.astype(float32)[:, None] == self.class_numbers).astype(float32)
-        counts = soft_counts(shares, wanted)
+        counts = soft_counts(probabilities, wanted)
         # The compiler drops those that are not asked for.
         every = {
-            "cross_entropy": cross_entropy(log_shares, wanted, ops.ones_like(self.class_weights)),
-            "weighted_cross_entropy": cross_entropy(log_shares, wanted, self.class_weights),
+            "cross_entropy": cross_entropy(
+                log_probabilities, wanted, ops.ones_like(self.class_weights)
+            ),
+            "weighted_cross_entropy": cross_entropy(log_probabilities, wanted, self.class_weights),
             "dice": (dice(*counts) * self.class_shares).sum(),
             "iou": (iou(*counts) * self.class_shares).sum(),
             "sensitivity_specificity": (
                 sensitivity_specificity(*counts, self.sensitivity_share) * self.class_shares
             ).sum(),
-            "crf": crf(shares, to_unit_planes(pixels)),
+            "crf": crf(probabilities, to_unit_planes(pixels)),
         }
         parts = ops.stack([every[name] for name in self.names])
         loss = (parts * self.factors).sum()

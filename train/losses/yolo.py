@@ -140,20 +140,21 @@ class YoloLoss(nn.Cell):
         count = pixels.shape[0]
         every = as_rows(self.network(pixels), self.depth).reshape(-1, self.depth)
         chosen = ops.gather(every, slots, 0)
-        real = rows[:, 7]
+        true_centre, true_sides, anchor = rows[:, :2], rows[:, 2:4], rows[:, 4:6]  # [rows, 2] each
+        true_class, real = rows[:, 6:7], rows[:, 7]  # Padding rows are not real.
         # The floor keeps a batch of bare background from giving a huge step.
         total = ops.maximum(real.sum(), 10.0 * count)
 
         doubled = ops.sigmoid(chosen[:, :4]) * 2
-        sides = ops.square(doubled[:, 2:]) * rows[:, 4:6]
-        fit, iou = ciou(doubled[:, :2] - 0.5, sides, rows[:, :2], rows[:, 2:4])
+        sides = ops.square(doubled[:, 2:]) * anchor
+        fit, iou = ciou(doubled[:, :2] - 0.5, sides, true_centre, true_sides)
         box = ((1 - fit) * real).sum() / total
 
         # Cross entropy on a logit x with target t is softplus(x) - x t, and t is mostly 0.
         on_objects = (chosen[:, 4] * ops.stop_gradient(iou) * real).sum()
         objectness = ((_softplus(every[:, 4]) * counted).sum() - on_objects) / total
 
-        wanted = (rows[:, 6:7] == self.class_numbers).astype(rows.dtype)
+        wanted = (true_class == self.class_numbers).astype(rows.dtype)
         wanted = wanted * (1 - self.smoothing) + self.smoothing / 2
         logits = chosen[:, 5:]
         classes = ((_softplus(logits) - logits * wanted).sum(1) * real).sum() / total

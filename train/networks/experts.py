@@ -41,8 +41,8 @@ class ExpertGroup(nn.Cell):
         """
         tokens, channels = x.shape
         capacity = math.ceil(tokens * CAPACITY_FACTOR / self.experts) if self.training else tokens
-        odds = ops.softmax(self.router(x) + noise)
-        choice = ops.Argmax(1, int32)(odds)
+        probabilities = ops.softmax(self.router(x) + noise)
+        choice = ops.Argmax(1, int32)(probabilities)
         chosen = (choice.reshape(-1, 1) == self.numbers).astype(float32)
         place = ((ops.cumsum(chosen, 0) - 1) * chosen).sum(1).astype(int32)
         fits = (place < capacity).astype(int32)
@@ -58,10 +58,10 @@ class ExpertGroup(nn.Cell):
         y = ops.gather(y.reshape(-1, channels), slot, 0)
 
         # The gate is worth exactly 1, yet carries the gradient that teaches the router.
-        gate = (odds * chosen).sum(1, keepdims=True)
+        gate = (probabilities * chosen).sum(1, keepdims=True)
         y = shared + (y - shared) * (served * gate / ops.stop_gradient(gate))
         load = chosen.mean(0)
-        balance = (load * odds.mean(0)).sum() * self.experts
+        balance = (load * probabilities.mean(0)).sum() * self.experts
         return y, ops.concat((balance.reshape(1), load))
 
 
@@ -86,9 +86,9 @@ class Mlp(nn.Cell):
         y = shared * 0.5
         routing: tuple[Tensor, ...] = ()
         for number, group in enumerate(self.groups):
-            routed, figures = group(x, shared, 0.0 if noise is None else noise[number])
+            routed, metrics = group(x, shared, 0.0 if noise is None else noise[number])
             y = y + routed * (0.5 / self.group_count)
-            routing += (figures,)
+            routing += (metrics,)
         return y, routing
 
 

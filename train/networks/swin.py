@@ -141,7 +141,7 @@ class Swin(nn.Cell):
             if number in self.stage_starts:
                 x = self.merges[stage](x)
                 stage += 1
-            x, figures = block(x, noise)
-            routing += figures
+            x, metrics = block(x, noise)
+            routing += metrics
         x = self.head_norm(x).reshape(pixels.shape[0], -1, x.shape[1])
         return self.head(ops.mean(x, 1)), routing

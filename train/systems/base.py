@@ -29,7 +29,7 @@ class System(ABC, Generic[R]):
 
     recipe_type: ClassVar[type[Recipe]]
     convolutional: ClassVar[bool] = True
-    figure_names: tuple[str, ...]
+    metric_names: tuple[str, ...]
     """What the objective logs at each step, the loss first."""
     spec: ModelSpec
     report: Report
@@ -60,7 +60,7 @@ class System(ABC, Generic[R]):
 
     @abstractmethod
     def objective(self, network: nn.Cell) -> nn.Cell:
-        """A cell from a batch to the loss and a vector of figures."""
+        """A cell from a batch to the loss and a vector of metrics."""
 
     @abstractmethod
     def batch(self, random: np.random.Generator, number: int) -> Batch:
@@ -68,7 +68,7 @@ class System(ABC, Generic[R]):
 
     @abstractmethod
     def validate(self, runtime: Runtime) -> dict[str, float]:
-        """Figures on the held-out pictures. The first decides which checkpoint is best."""
+        """Metrics on the held-out pictures. The first decides which checkpoint is best."""
 
     def first_weights(self, fresh: Weights) -> Weights:
         """The weights of step 0, given those of a new network."""

@@ -136,4 +136,4 @@ class DetectionSystem(System[D]):
         ]
         return score_detections(
             self._held_out, found, self.spec.labels, self.spec.min_score
-        ).figures
+        ).metrics

@@ -14,7 +14,7 @@ from edge_app.core.geometry import Size, centre_crop, size_of
 from edge_app.core.images import Picture, read_image
 from edge_app.core.schema import parse
 from edge_app.datasets.folders import read_class_folders
-from edge_app.preprocess.cpu import place
+from edge_app.preprocess.cpu import resize_and_pad
 from edge_app.runtime.base import Runtime
 from edge_app.tasks.classify import Classifier
 from train.checkpoint import Checkpoint, Weights, load_trained
@@ -57,7 +57,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
             "task": "classify",
             "labels": data.labels,
             "input": {
-                "shapes": [(recipe.image_size,) * 2],
+                "shapes": [(recipe.image_size, recipe.image_size)],
                 "fit": "crop",
                 "crop_share": recipe.crop_share,
             },
@@ -70,7 +70,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
             for group in GROUP_NAMES[: recipe.expert_groups]
             for n in range(recipe.expert_num)
         ]
-        self.figure_names = ("loss", "classification", "distillation", "balance", *loads)
+        self.metric_names = ("loss", "classification", "distillation", "balance", *loads)
 
     @staticmethod
     def build_network(recipe: RingMoeRecipe, spec: ModelSpec) -> nn.Cell:
@@ -170,7 +170,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
         left, top = (
             int(random.integers(room + 1)) for room in np.subtract(source, centred.crop[2:])
         )
-        picture = place(
+        picture = resize_and_pad(
             picture, replace(centred, crop=centred.crop._replace(left=left, top=top)), smooth=True
         )
         picture = picture[:, ::-1] if random.random() < 0.5 else picture
@@ -179,7 +179,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
 
     def validate(self, runtime: Runtime) -> dict[str, float]:
         classify = Classifier(self.spec, runtime)
-        hits = [
+        true_positives = [
             classify(read_image(image.path)).argmax() == image.class_id for image in self._held_out
         ]
-        return {"accuracy": round(float(np.mean(hits)), 4)}
+        return {"accuracy": round(float(np.mean(true_positives)), 4)}

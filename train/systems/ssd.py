@@ -42,7 +42,7 @@ class SsdRecipe(DetectionRecipe):
 
 class SsdSystem(DetectionSystem[SsdRecipe]):
     recipe_type = SsdRecipe
-    figure_names = ("loss", "box", "class")
+    metric_names = ("loss", "box", "class")
 
     def __init__(self, recipe: SsdRecipe, start: Checkpoint | None) -> None:
         super().__init__(recipe, start)

@@ -85,7 +85,7 @@ class UNetSystem(System[UNetRecipe]):
             "output": {"form": "pixel-logits"},
         }
         self.spec = parse(ModelSpec, {**keys, **recipe.bundle_keys()}, "recipe")
-        self.figure_names = ("loss", *recipe.losses)
+        self.metric_names = ("loss", *recipe.losses)
 
         data = read_masked(recipe.data_dir, recipe.labels)
         self.report = data.report
@@ -154,4 +154,4 @@ class UNetSystem(System[UNetRecipe]):
             pixel_confusion(self._mask(image), segment(read_image(image.path)), classes)
             for image in self._held_out
         ]
-        return score_segments(np.sum(confusions, axis=0), self.spec).figures
+        return score_segments(np.sum(confusions, axis=0), self.spec).metrics

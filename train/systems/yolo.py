@@ -77,7 +77,7 @@ Y = TypeVar("Y", bound=YoloRecipe)
 
 
 class YoloSystem(DetectionSystem[Y]):
-    figure_names = ("loss", "box", "objectness", "class")
+    metric_names = ("loss", "box", "objectness", "class")
 
     def __init__(self, recipe: Y, start: Checkpoint | None) -> None:
         super().__init__(recipe, start)

@@ -12,7 +12,7 @@ from typing import Any
 from edge_app import __version__
 from edge_app.alerts.results import CameraStatus, Result, Status
 from edge_app.alerts.rules import Rule
-from edge_app.outputs.drawing import Painter, as_jpeg
+from edge_app.outputs.drawing import Annotator, as_jpeg
 from edge_app.sources.base import Frame
 
 OUTPUT_NAME = "web"
@@ -35,7 +35,7 @@ class LiveView:
         self.latest: dict[str, tuple[Frame, Result]] = {}
         self.events_seen = 0
         self.pictures_encoded = 0
-        self._painter = Painter(rules)
+        self._annotator = Annotator(rules)
         self._encodings: dict[int, _Encoding] = {}
 
     def as_json(self) -> dict[str, Any]:
@@ -66,7 +66,9 @@ class LiveView:
         return await asyncio.shield(last.jpeg)
 
     def _encode(self, camera: CameraStatus, latest: tuple[Frame, Result] | None) -> bytes:
-        return as_jpeg(self._painter.view(camera, latest, max_width=MAX_WIDTH, output=OUTPUT_NAME))
+        return as_jpeg(
+            self._annotator.view(camera, latest, max_width=MAX_WIDTH, output=OUTPUT_NAME)
+        )
 
     def _camera_as_json(self, camera: CameraStatus) -> dict[str, Any]:
         result = (
@@ -83,7 +85,9 @@ class LiveView:
                 {"name": rule.name, "labels": rule.labels} for rule in self.rules[camera.name]
             ],
             "frames_per_second": round(result.frames_per_second, 1) if result else 0,
-            "in_view": [sighting.verdict for sighting in result.sightings if sighting.verdict]
+            "in_view": [
+                detection.track_label for detection in result.detections if detection.track_label
+            ]
             if result
             else [],
             "scene": result.scene.label if result and result.scene else None,

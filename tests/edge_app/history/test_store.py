@@ -12,8 +12,8 @@ import pytest
 from edge_app.config import EventSettings, WebhookSettings
 from edge_app.core.errors import WatchError
 from edge_app.history import store as store_module
-from edge_app.history.courier import Courier
 from edge_app.history.reading import Query, Reader
+from edge_app.history.sender import OutboxSender
 from edge_app.history.store import NewEvent, Store, StoreError
 from edge_app.outputs.webhook import post_event
 from tests.support.app import run
@@ -130,7 +130,7 @@ def test_a_webhook_is_retried_in_order_and_across_a_restart():
                 add(store, to=["webhook"])
         with (
             opened() as store,
-            closing(Courier("webhook", store, lambda r: post_event(settings, r))),
+            closing(OutboxSender("webhook", store, lambda r: post_event(settings, r))),
         ):
             wait_for(lambda: not store.undelivered("webhook"))
     assert [record["id"] for record in hook.accepted] == [1, 3]

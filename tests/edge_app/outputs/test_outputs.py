@@ -88,7 +88,7 @@ def test_a_hung_or_broken_output_holds_up_no_other(levels):
         def on_status(self, status):
             raise OSError("broken")
 
-    outputs = Dispatcher([Hung(), Broken(), Pin(PinSettings(pin=16))], patient=False)
+    outputs = Dispatcher([Hung(), Broken(), Pin(PinSettings(pin=16))], blocking=False)
     for index in range(1000):
         outputs.frame(FRAME, Result("door", index, 0, "test"))
     outputs.status(status(RULE))

@@ -15,7 +15,7 @@ from PIL import Image
 
 from edge_app.core.geometry import Size, centre_crop, letterbox
 from edge_app.core.images import Jpeg, as_content
-from edge_app.preprocess import cpu, trial
+from edge_app.preprocess import cpu, dvpp_check
 from edge_app.preprocess.dvpp import Dvpp, DvppError
 from tests.support import pictures
 from tests.support.app import STAND_INS, results, run
@@ -53,7 +53,9 @@ def test_any_source_gives_the_cpus_picture_and_breaks_no_rule(acl, monkeypatch, 
             content = as_content(pictures.jpeg(picture), "test") if is_jpeg else picture
             placement = fit(size, Size(640, 384))
             assert (
-                cv2.absdiff(dvpp.place(content, placement), cpu.place(content, placement)).mean()
+                cv2.absdiff(
+                    dvpp.resize(content, placement), cpu.resize_and_pad(content, placement)
+                ).mean()
                 < 3
             )
 
@@ -81,14 +83,14 @@ def test_a_crash_costs_one_frame_on_the_cpu(acl, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "crash")
     with opened() as dvpp:
         for _ in range(55):
-            dvpp.place(pictures.bare(), PLACEMENT)
+            dvpp.resize(pictures.bare(), PLACEMENT)
     assert dvpp.frames == {"dvpp": 54, "cpu": 1}
 
 
 def test_the_trial_finds_a_narrow_colour_range(acl, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "narrow")
     with opened() as dvpp:
-        found = [(t.kind, t.is_right, t.full_range) for t in trial.try_dvpp(dvpp)]
+        found = [(t.kind, t.is_right, t.full_range) for t in dvpp_check.check_dvpp(dvpp)]
     assert found == [("jpeg", True, True), ("pixels", True, False)]
 
 
@@ -100,20 +102,20 @@ def test_auto_takes_dvpp_only_where_it_is_right_and_faster(
     acl, monkeypatch, fault, seconds, is_taken
 ):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    monkeypatch.setattr(trial, "has_npu", lambda _: True)
+    monkeypatch.setattr(dvpp_check, "has_npu", lambda _: True)
     times = iter(seconds * 2)
-    monkeypatch.setattr(trial, "_median_seconds", lambda _: next(times))
-    with trial.open_preprocessor("auto") as preprocessor:
+    monkeypatch.setattr(dvpp_check, "_median_seconds", lambda _: next(times))
+    with dvpp_check.open_preprocessor("auto") as preprocessor:
         assert preprocessor.takes_jpeg == is_taken
-        canvas = preprocessor.place(pictures.bare(), PLACEMENT)
-    assert np.array_equal(canvas, cpu.place(pictures.bare(), PLACEMENT)) != is_taken
+        canvas = preprocessor.resize(pictures.bare(), PLACEMENT)
+    assert np.array_equal(canvas, cpu.resize_and_pad(pictures.bare(), PLACEMENT)) != is_taken
 
 
 def test_dvpp_by_name_never_falls_back(acl, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "wrong")
     with (
         pytest.raises(DvppError, match="does not give the CPU's picture"),
-        trial.open_preprocessor("dvpp"),
+        dvpp_check.open_preprocessor("dvpp"),
     ):
         pass
 

@@ -11,7 +11,7 @@ from edge_app.core.geometry import (
     letterbox,
     nearest_shape,
 )
-from edge_app.preprocess.cpu import PAD_GREY, place
+from edge_app.preprocess.cpu import PAD_GREY, resize_and_pad
 
 sources = st.builds(Size, st.integers(1, 8000), st.integers(1, 8000))
 targets = st.builds(Size, *[st.integers(1, 30).map(lambda n: 32 * n)] * 2)
@@ -47,7 +47,7 @@ def test_pixels_land_where_the_geometry_says(source):
     box = np.array([[source.width // 4, source.height // 3, source.width * 3 // 4, source.height]])
     picture[box[0, 1] :, box[0, 0] : box[0, 2]] = 255
     placement = letterbox(source, Size(640, 384))
-    canvas = place(picture, placement)
+    canvas = resize_and_pad(picture, placement)
     rows, columns = np.nonzero(canvas[..., 0] > 127)
     found = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
     np.testing.assert_allclose(found, to_target(placement, box), atol=1)

@@ -32,7 +32,9 @@ def board(monkeypatch, tmp_path):
 
 
 def opened(name, **settings):
-    return closing(open_runtime(open_bundle("mask"), name, AscendSettings(**settings), max_lanes=1))
+    return closing(
+        open_runtime(open_bundle("mask"), name, AscendSettings(**settings), max_workers=1)
+    )
 
 
 def test_auto_takes_the_npu_and_converts_for_its_settings():

@@ -28,7 +28,7 @@ def cache(monkeypatch, tmp_path):
 
 
 def infer(name, bundle="mask"):
-    with closing(open_runtime(open_bundle(bundle), name, max_lanes=1)) as runtime:
+    with closing(open_runtime(open_bundle(bundle), name, max_workers=1)) as runtime:
         first = runtime.infer(BATCH)
         runtime.infer(BATCH // 2)  # It must not overwrite the first answer.
         return first

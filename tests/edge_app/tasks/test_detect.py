@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.bundles.spec import ModelSpec
-from edge_app.core.detections import MAX_DETECTIONS, Detections, suppress, vote_on_boxes
+from edge_app.core.detections import MAX_DETECTIONS, Detections, nms, vote_on_boxes
 from edge_app.core.errors import ModelError
 from edge_app.core.geometry import Size, box_iou
 from edge_app.runtime.base import Runtime
@@ -37,14 +37,12 @@ def test_nms_keeps_what_the_plain_algorithm_keeps(seed, count, max_iou, by_class
         ]
         if (overlap[row, rivals] <= max_iou).all():
             kept.append(row)
-    np.testing.assert_array_equal(
-        suppress(found, max_iou, by_class=by_class).xyxy, found.xyxy[kept]
-    )
+    np.testing.assert_array_equal(nms(found, max_iou, by_class=by_class).xyxy, found.xyxy[kept])
 
 
 def test_nms_is_bounded_and_keeps_the_best():
     found = scattered(0, 50_000, spread=10_000)
-    kept = suppress(found, 0.5)
+    kept = nms(found, 0.5)
     assert len(kept) == MAX_DETECTIONS
     assert kept.score[0] == found.score.max()
 
@@ -52,10 +50,10 @@ def test_nms_is_bounded_and_keeps_the_best():
 def test_voting_moves_a_box_towards_its_neighbours_and_no_others():
     xyxy = np.array([[0, 0, 50, 50], [5, 0, 55, 50], [40, 0, 90, 50]], np.float32)
     candidates = Detections(xyxy, np.array([[0.8], [0.4], [0.7]], np.float32))
-    found = vote_on_boxes(suppress(candidates, 0.45), candidates)
+    found = vote_on_boxes(nms(candidates, 0.45), candidates)
     np.testing.assert_allclose(found.xyxy, [[1, 0, 51, 50], xyxy[2]], atol=1e-4)
     many = scattered(0, 5000, spread=2000)
-    kept = suppress(many, 0.45)
+    kept = nms(many, 0.45)
     assert (box_iou(vote_on_boxes(kept, many).xyxy, kept.xyxy).diagonal() > 0.4).all()
 
 

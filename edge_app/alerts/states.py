@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.alerts.results import Result, Scene, Segments, Sighting
+from edge_app.alerts.results import Result, Scene, Segments, TrackedDetection
 from edge_app.alerts.rules import Rule
-from edge_app.alerts.subjects import KEEP_FACTOR, Box, Subject, Vote
+from edge_app.alerts.subjects import HYSTERESIS, Box, Subject, Vote
 from edge_app.alerts.tracking import Tracker
 from edge_app.bundles.spec import UNKNOWN, ModelSpec
 from edge_app.core.detections import Detections
@@ -50,10 +50,10 @@ class Thresholds:
 
     @property
     def decoded(self) -> float:
-        return min(self.shown, self.tracked * KEEP_FACTOR, PIXELATED_SCORE)
+        return min(self.shown, self.tracked * HYSTERESIS, PIXELATED_SCORE)
 
 
-class Follower(ABC):
+class TaskState(ABC):
     """Turns one model's findings, frame after frame, into subjects."""
 
     needs_every_movement = False
@@ -76,18 +76,18 @@ class Follower(ABC):
     def subjects(self) -> Sequence[Subject]: ...
 
 
-class ObjectFollower(Follower):
+class DetectorState(TaskState):
     def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
         super().__init__(spec, thresholds, ids)
         self._tracker = Tracker(spec.labels, thresholds.tracked, ids)
-        self._sightings: list[Sighting] = []
+        self._detections: list[TrackedDetection] = []
 
     def update(self, finding: Detections, size: Size, result: Result) -> None:
         min_side = self.spec.min_side / self.spec.input.scale_for(size)
         tracks = self._tracker.update(finding, result.seconds, min_side=min_side)
         rows = zip(finding.class_id.tolist(), finding.score.tolist(), finding.xyxy.tolist(), tracks)
-        self._sightings = [
-            Sighting(
+        self._detections = [
+            TrackedDetection(
                 self.spec.labels[class_id],
                 score,
                 tuple(box),
@@ -96,17 +96,17 @@ class ObjectFollower(Follower):
             for class_id, score, box, track in rows
             if score >= self.thresholds.shown
         ]
-        result.sightings += self._sightings
+        result.detections += self._detections
         if self.thresholds.shown < self.spec.min_score:
             second = finding.runners_up(self.thresholds.shown)
             names = [self.spec.labels[class_id] for class_id in second.class_id.tolist()]
             boxes = map(tuple, second.xyxy.tolist())
-            result.runners_up += map(Sighting, names, second.score.tolist(), boxes)
+            result.runners_up += map(TrackedDetection, names, second.score.tolist(), boxes)
         result.all_boxes += [*map(tuple, finding.xyxy.tolist()), *self._tracked_boxes()]
         result.arrivals += self._tracker.take_arrivals(at_once=result.path is not None)
 
     def coast(self, result: Result) -> None:
-        result.earlier_sightings += self._sightings
+        result.earlier_detections += self._detections
         result.all_boxes += self._tracked_boxes()
 
     def _tracked_boxes(self) -> list[Box]:
@@ -117,7 +117,7 @@ class ObjectFollower(Follower):
         return self._tracker.tracks
 
 
-class SceneFollower(Follower):
+class ClassifierState(TaskState):
     """Smooths a classifier's probabilities over time. Each change of label is a new subject."""
 
     def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
@@ -143,7 +143,7 @@ class SceneFollower(Follower):
         return self._subjects
 
 
-class RegionFollower(Follower):
+class SegmenterState(TaskState):
     """Each of a segmenter's classes is one lasting subject, whose region changes."""
 
     needs_every_movement = True
@@ -170,8 +170,8 @@ class RegionFollower(Follower):
         return self._subjects
 
 
-FOLLOWERS: dict[str, type[Follower]] = {
-    "detect": ObjectFollower,
-    "classify": SceneFollower,
-    "segment": RegionFollower,
+TASK_STATES: dict[str, type[TaskState]] = {
+    "detect": DetectorState,
+    "classify": ClassifierState,
+    "segment": SegmenterState,
 }

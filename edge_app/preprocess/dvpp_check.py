@@ -30,7 +30,7 @@ TIMED_RUNS = 7
 
 
 @dataclass(frozen=True)
-class Trial:
+class DvppCheck:
     kind: Kind
     failure: str = ""
     full_range: bool = True
@@ -54,26 +54,28 @@ class Trial:
         )
 
 
-def try_dvpp(dvpp: Dvpp) -> list[Trial]:
+def check_dvpp(dvpp: Dvpp) -> list[DvppCheck]:
     pictures = [
         np.asarray(cv2.resize(read_image(SAMPLE_PICTURE), size), np.uint8) for size in CHECKED_SIZES
     ]
     jpegs = [cv2.imencode(".jpg", picture)[1].tobytes() for picture in pictures]
     return [
-        _try(dvpp, "jpeg", lambda number: Jpeg(jpegs[number], CHECKED_SIZES[number], "the trial")),
-        _try(dvpp, "pixels", lambda number: pictures[number]),
+        _check(
+            dvpp, "jpeg", lambda number: Jpeg(jpegs[number], CHECKED_SIZES[number], "the check")
+        ),
+        _check(dvpp, "pixels", lambda number: pictures[number]),
     ]
 
 
-def _try(dvpp: Dvpp, kind: Kind, sample: Callable[[int], Content]) -> Trial:
+def _check(dvpp: Dvpp, kind: Kind, sample: Callable[[int], Content]) -> DvppCheck:
     placements = [letterbox(size, TARGET) for size in CHECKED_SIZES]
 
     def mean_error(full_range: bool) -> float:
         errors = []
         for number, placement in enumerate(placements):
-            found = dvpp.place_or_fail(sample(number), placement, full_range=full_range)
+            found = dvpp.resize_or_fail(sample(number), placement, full_range=full_range)
             errors.append(
-                cv2.absdiff(found, cpu.place(sample(number), placement))[
+                cv2.absdiff(found, cpu.resize_and_pad(sample(number), placement))[
                     placement.paste.slices
                 ].mean()
             )
@@ -83,17 +85,17 @@ def _try(dvpp: Dvpp, kind: Kind, sample: Callable[[int], Content]) -> Trial:
         # No document says which range DVPP gives for RGB input, so both are tried.
         error, full_range = min((mean_error(full), full) for full in (True, False))
         on_dvpp = _median_seconds(
-            lambda: dvpp.place_or_fail(sample(-1), placements[-1], full_range=full_range)
+            lambda: dvpp.resize_or_fail(sample(-1), placements[-1], full_range=full_range)
         )
     except DvppError as failure:
-        return Trial(kind, str(failure))
-    return Trial(
+        return DvppCheck(kind, str(failure))
+    return DvppCheck(
         kind,
         "",
         full_range,
         error,
         on_dvpp,
-        _median_seconds(lambda: cpu.place(sample(-1), placements[-1])),
+        _median_seconds(lambda: cpu.resize_and_pad(sample(-1), placements[-1])),
     )
 
 
@@ -108,7 +110,7 @@ def _median_seconds(work: Callable[[], object]) -> float:
 
 @dataclass(frozen=True)
 class Preprocessor:
-    place: cpu.Place = cpu.place
+    resize: cpu.Resizer = cpu.resize_and_pad
     takes_jpeg: bool = False
     """Whether sources should leave JPEG frames undecoded."""
 
@@ -128,16 +130,16 @@ def open_preprocessor(choice: str, device_id: int = 0) -> Iterator[Preprocessor]
         yield Preprocessor()
         return
     with closing(dvpp):
-        trials = try_dvpp(dvpp)
-        for trial in trials:
-            is_taken = trial.is_right and (
-                choice == "dvpp" or trial.dvpp_seconds < trial.cpu_seconds
+        checks = check_dvpp(dvpp)
+        for check in checks:
+            is_taken = check.is_right and (
+                choice == "dvpp" or check.dvpp_seconds < check.cpu_seconds
             )
-            log.info("%s Using %s.", trial, "DVPP" if is_taken else "the CPU")
+            log.info("%s Using %s.", check, "DVPP" if is_taken else "the CPU")
             if is_taken:
-                dvpp.full_range[trial.kind] = trial.full_range
+                dvpp.full_range[check.kind] = check.full_range
         if not dvpp.full_range:
             if choice == "dvpp":
                 raise DvppError("DVPP does not give the CPU's picture here. Use --preprocess cpu.")
             dvpp.close()
-        yield Preprocessor(dvpp.place, "jpeg" in dvpp.full_range)
+        yield Preprocessor(dvpp.resize, "jpeg" in dvpp.full_range)

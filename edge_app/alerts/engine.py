@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from edge_app.alerts.followers import FOLLOWERS, Follower, Thresholds
 from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule, RuleState
+from edge_app.alerts.states import TASK_STATES, TaskState, Thresholds
 from edge_app.alerts.subjects import Subject
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.geometry import Size
@@ -17,7 +17,7 @@ from edge_app.core.geometry import Size
 LIVE_SECONDS = 0.25
 
 
-class Judge:
+class AlertEngine:
     """Applies `rules` to the findings of `models`, which are given by name."""
 
     def __init__(
@@ -27,7 +27,7 @@ class Judge:
         self._rules = rules
         self._seconds = 0.0
         self._ids = itertools.count(1)
-        self._followers: dict[str, Follower] = {}
+        self._task_states: dict[str, TaskState] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -38,7 +38,7 @@ class Judge:
     def forget_model(self, name: str) -> None:
         """Drop what one model has seen, as when it fails."""
         spec, thresholds = self._models[name]
-        self._followers[name] = FOLLOWERS[spec.task](spec, thresholds, self._ids)
+        self._task_states[name] = TASK_STATES[spec.task](spec, thresholds, self._ids)
 
     @property
     def alerts(self) -> list[Rule]:
@@ -46,14 +46,12 @@ class Judge:
 
     @property
     def needs_every_movement(self) -> bool:
-        return any(follower.needs_every_movement for follower in self._followers.values())
+        return any(state.needs_every_movement for state in self._task_states.values())
 
     @property
     def has_live_track(self) -> bool:
         """Whether an object is in view, as opposed to being remembered in case it returns."""
-        subjects = (
-            subject for follower in self._followers.values() for subject in follower.subjects
-        )
+        subjects = (subject for state in self._task_states.values() for subject in state.subjects)
         return any(
             s.box and (s.label or self._seconds - s.seen_seconds < LIVE_SECONDS) for s in subjects
         )
@@ -66,21 +64,19 @@ class Judge:
         is_still = result.path is not None
         if is_still:
             self._forget_subjects()
-        for name, follower in self._followers.items():
+        for name, state in self._task_states.items():
             if name in findings:
-                follower.update(findings[name], size, result)
+                state.update(findings[name], size, result)
             else:
-                follower.coast(result)
-        subjects = [
-            subject for follower in self._followers.values() for subject in follower.subjects
-        ]
-        offences = [
+                state.coast(result)
+        subjects = [subject for state in self._task_states.values() for subject in state.subjects]
+        triggered = [
             (state.rule, subject)
             for state in self._states
             for subject in state.update(subjects, size, result.seconds, clock, at_once=is_still)
         ]
         result.alerts = self.alerts
-        return offences
+        return triggered
 
     def _forget_subjects(self) -> None:
         for name in self._models:

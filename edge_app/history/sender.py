@@ -20,7 +20,7 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30.0
 CLOSE_SECONDS = 3.0
 
 
-class Courier:
+class OutboxSender:
     """`deliver` raises WatchError to be tried again. What is undelivered survives a restart.
 
     Delivery is at least once: after a crash an event can come twice, with the same id.

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.alerts.followers import Thresholds
-from edge_app.alerts.judge import Judge
+from edge_app.alerts.engine import AlertEngine
 from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
+from edge_app.alerts.states import Thresholds
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.detections import Detections
 from edge_app.core.geometry import Size
@@ -43,14 +43,14 @@ class Replay:
         self, script, seconds, *, rate=25, spec=DETECTOR, flag=None, clock=dt.time(12), **keys
     ):
         rule = Rule(name="rule", labels=keys.pop("labels", "face"), **keys)
-        self.judge = Judge({"model": (spec, Thresholds.of(spec, flag, [rule]))}, [rule])
+        self.engine = AlertEngine({"model": (spec, Thresholds.of(spec, flag, [rule]))}, [rule])
         self.results, self.events = [], []
         for number in range(round(seconds * rate)):
             result = Result("door", number, number / rate, "test")
-            offences = self.judge.update(
+            triggered = self.engine.update(
                 {"model": script(result.seconds)}, Size(640, 360), result, clock
             )
-            self.events += [result.seconds] * len(offences)
+            self.events += [result.seconds] * len(triggered)
             self.results.append(result)
         self.active = [result.seconds for result in self.results if result.alerts]
         self.arrivals = [label for result in self.results for label in result.arrivals]
@@ -104,7 +104,10 @@ def test_a_walker_is_one_track_and_a_second_person_a_second_event():
     replay = Replay(
         lambda t: seen((FACE, 250 * t), *([(FACE, 20)] if t > 1.5 else [])), 2.4, rate=10
     )
-    assert {sighting.track for result in replay.results for sighting in result.sightings} == {1, 2}
+    assert {detection.track for result in replay.results for detection in result.detections} == {
+        1,
+        2,
+    }
     assert replay.events == pytest.approx([0.4, 2.0], abs=0.11)
 
 
@@ -117,7 +120,7 @@ def test_a_mask_that_comes_off_twice_is_one_event_but_two_alerts():
 
 def test_tracks_are_forgotten():
     replay = Replay(lambda t: seen((FACE,)) if t < 1 else seen(), 4)
-    assert not replay.judge.has_live_track
+    assert not replay.engine.has_live_track
 
 
 @pytest.mark.parametrize(
