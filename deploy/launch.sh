@@ -20,5 +20,8 @@ export AIPRO_WATCH_STATE=/var/lib/aipro-watch
 if [ -r "$release/etc/config.yaml" ]; then
   export AIPRO_WATCH_CONFIG="$release/etc/config.yaml"
 fi
+if [ "$1" = --python ]; then
+  exec "$release/env/bin/python" "${@:2}"
+fi
 # Unlike `python -m`, this loads no code from the current folder, which may be anyone's.
 exec "$release/env/bin/python" "$release/app/start.py" "$@"

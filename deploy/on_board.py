@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -37,8 +38,7 @@ def install(request: Request) -> str:
         notes.update(_prepare(release))
         _require_npu(notes["has_npu"], list(notes["runtimes"].values()), request)
         releases.write_notes(release, notes)
-        if not current:
-            system.set_up_commands()
+        system.set_up_commands()
         system.share_display("the screen" in notes["destinations"])
         _switch(release, current, request)
     except BaseException:
@@ -134,7 +134,7 @@ def _switch(release: Path, current: Path | None, request: Request) -> None:
         point(TRIAL, current)
     try:
         _activate(release)
-        _wait_until_healthy(request)
+        _wait_until_healthy(request, has_npu=releases.notes_of(release)["has_npu"])
     except BaseException as error:
         _ignore_interruptions()
         journal = run("journalctl", "--unit", NAME, "--lines=12", "--output=cat", "--no-pager")
@@ -173,9 +173,10 @@ def _activate(release: Path | None) -> None:
     run("systemctl", "start", "--no-block", NAME)
 
 
-def _wait_until_healthy(request: Request) -> None:
+def _wait_until_healthy(request: Request, *, has_npu: bool) -> None:
     """Healthy means that frames from every camera are being judged, and go on being."""
-    accepted = ("watching", "fault") if request["allow_fault"] else ("watching",)
+    # Going back would not speed up a slow camera, and the outcome says that it is degraded.
+    accepted = ("watching", "degraded", *(["fault"] if request["allow_fault"] else []))
     deadline = time.monotonic() + request["health_timeout"]
     steady_since, said = None, ""
     while True:
@@ -190,7 +191,8 @@ def _wait_until_healthy(request: Request) -> None:
             deadline = now + request["health_timeout"]
         if service["ActiveState"] == "active" and summary.startswith(accepted):
             steady_since = steady_since or now
-            if "; degraded: " in summary and not request["allow_cpu"]:
+            is_on_cpu = re.search(r" on (lite-cpu|onnx)\b", summary.split(";")[1])
+            if is_on_cpu and has_npu and not request["allow_cpu"]:
                 raise PushError(
                     f"The new release fell back to the CPU ({summary}). --allow-cpu accepts that."
                 )

@@ -10,8 +10,8 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -113,41 +113,32 @@ def _configure(
         )
     except UnicodeDecodeError:
         raise PushError("The configuration is not UTF-8 text. Save it as UTF-8.") from None
-    if is_replaced:  # A new file overrules earlier flags only where it has their keys.
-        flags = {key: value for key, value in flags.items() if not _entry(key).search(text)}
-    (etc / "config.yaml").write_text(
-        with_keys(text, {**flags, **keys} if is_replaced else keys), encoding="utf-8"
-    )
+    # A new file overrules earlier flags only where it has their keys.
+    text, kept = _with_keys(etc.parent, upload, text, keys, flags if is_replaced else {})
+    flags = kept if is_replaced else flags
+    (etc / "config.yaml").write_text(text, encoding="utf-8")
     for path in (etc, *etc.rglob("*")):
         shutil.chown(path, "root", NAME)
         path.chmod(0o750 if path.is_dir() else 0o640)
     return {**flags, **keys}
 
 
-def with_keys(text: str, keys: dict[str, Any]) -> str:
-    """YAML with some top-level keys set, and all else, comments too, as it was."""
-    text = text.rstrip("\n") + "\n"
-    for key, value in keys.items():
-        line = f"{key}: {json.dumps(value, ensure_ascii=False)}\n"
-        old = _entry(key).search(text)
-        if old and key == "web" and isinstance(value, str):  # A new address keeps the old password.
-            password = re.search(
-                r"""password"?: *("(?:\\.|[^"\\])*"|'(?:''|[^'])*'|[^\s,}]+)""", old[0]
-            )
-            line = (
-                f'web: {{"listen": {json.dumps(value)}, "password": {password[1]}}}\n'
-                if password
-                else line
-            )
-        text = text[: old.start()] + line + text[old.end() :] if old else text + line
-    return text
-
-
-def _entry(key: str) -> re.Pattern[str]:
-    """A top-level key with the lines that belong to it."""
-    return re.compile(
-        rf"^[\"']?{key}[\"']? *:.*\n(?:(?:(?:#.*)?\n)*(?:[ \t\]}}]|- ).*\n)*", re.MULTILINE
+def _with_keys(
+    release: Path, upload: Path, text: str, keys: dict[str, Any], defaults: dict[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    """Through a pipe, since the arguments of a process are there for anyone to read."""
+    done = subprocess.run(
+        [release / "env" / "bin" / "python", "-B", "-m", "deploy.settings"],
+        input=json.dumps({"text": text, "keys": keys, "defaults": defaults}),
+        cwd=upload,
+        capture_output=True,
+        text=True,
+        check=False,
     )
+    if done.returncode:
+        raise PushError(done.stderr.strip().splitlines()[-1])
+    text, defaults = json.loads(done.stdout)
+    return text, defaults
 
 
 def prune(kept: list[Path]) -> None:

@@ -18,9 +18,21 @@ UNIT = Path("/etc/systemd/system", f"{NAME}.service")
 AUTOSTART = Path("/etc/xdg/autostart", f"{NAME}-display.desktop")
 DEVICE_GROUPS = ("video", "gpio", "HwHiAiUser")
 
-_FORWARDER = f'''"""From AIpro Watch's push.sh: runs the current release."""
+_MARK = '"""From AIpro Watch\'s push.sh'
+_RUNNER = f'''{_MARK}: runs the current release."""
 import os, sys
 os.execv("{HOME}/current/launch", ["{NAME}", *sys.argv[1:]])
+'''
+_IMPORTER = f'''{_MARK}: `import edge_app` gives the current release."""
+import os, sys
+if sys.argv[:1] != ["-m"] or "edge_app" not in open("/proc/self/cmdline").read().split("\\0")[1:4]:
+    _release = os.path.realpath("{HOME}/current")
+    _packages = "%s/env/lib/python%d.%d/site-packages" % (_release, *sys.version_info[:2])
+    if not os.path.isdir(_packages):
+        raise ImportError("AIpro Watch was installed for another Python. Use: {NAME}-python")
+    sys.path[:0] = [_release + "/app", _packages]
+    del sys.modules[__name__]
+    import edge_app
 '''
 _ADMIT_TO_DISPLAY = ("xhost", f"+SI:localuser:{NAME}")
 
@@ -65,17 +77,21 @@ def set_up_user() -> None:
 
 
 def set_up_commands() -> None:
-    """Provide /etc/aipro-watch, the aipro-watch command, and `python -m edge_app`."""
+    """Provide /etc/aipro-watch, the commands, `python -m edge_app` and `import edge_app`."""
     point(Path("/etc", NAME), HOME / "current" / "etc")
     point(Path("/usr/local/bin", NAME), HOME / "current" / "launch")
+    python_command = Path("/usr/local/bin", f"{NAME}-python")
+    python_command.write_text(f'#!/bin/sh\nexec {HOME}/current/launch --python "$@"\n')
+    python_command.chmod(0o755)
     for python in {"/usr/local/miniconda3/bin/python", "/usr/bin/python3"}:
         if os.path.exists(python):
             packages = run(python, "-Ic", "import sysconfig; print(sysconfig.get_path('purelib'))")
             package = Path(packages.strip(), "edge_app")
-            if not (package / "cli.py").exists():  # That would be the owner's own install.
+            runner = package / "__main__.py"
+            if not runner.exists() or runner.read_text().startswith(_MARK):  # Or it is the owner's.
                 package.mkdir(parents=True, exist_ok=True)
-                (package / "__init__.py").touch()
-                (package / "__main__.py").write_text(_FORWARDER)
+                (package / "__init__.py").write_text(_IMPORTER)
+                runner.write_text(_RUNNER)
 
 
 def share_display(wanted: bool) -> None:

@@ -1,10 +1,44 @@
-"""AIpro Watch: a camera watches, a model judges, and a pin, a screen or a message says so."""
+"""AIpro Watch: object detection and alerts on cameras, for the Orange Pi AIpro and any Linux PC.
 
-import os
+from edge_app import Model, watch
 
-# Read when OpenCV loads. Its own messages would repeat ours, and can quote a camera's password.
-os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+with Model("mask") as model:
+    print(model("door.jpg").labels)
+for event in watch(camera=0):
+    print(event.time, event.rule)
+"""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from edge_app.core.errors import WatchError
+from edge_app.watch import watch
+
+if TYPE_CHECKING:
+    from edge_app.core.detections import Detections
+    from edge_app.model import Model
+    from edge_app.outputs.messages import Event
+    from edge_app.tasks.classify import Classification
+    from edge_app.tasks.segment import Segmentation
+
+__version__ = "0.2.0"
+__all__ = ["Classification", "Detections", "Event", "Model", "Segmentation", "WatchError", "watch"]
+
+# These need NumPy and OpenCV, which --help should not wait for.
+_HOMES = {
+    "Classification": "tasks.classify",
+    "Detections": "core.detections",
+    "Event": "outputs.messages",
+    "Model": "model",
+    "Segmentation": "tasks.segment",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'edge_app' has no attribute '{name}'")
+        return getattr(import_module(f"edge_app.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

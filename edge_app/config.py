@@ -14,34 +14,54 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
-    PositiveInt,
+    PrivateAttr,
+    SecretStr,
     field_validator,
     model_validator,
 )
 
 from edge_app.alerts.rules import Rule
-from edge_app.core.schema import Fraction, Settings, as_list, parse, read_yaml
-from edge_app.runtime.target import AscendSettings
-from edge_app.sources.stream import without_secrets
+from edge_app.core.schema import (
+    Fraction,
+    OptionalPath,
+    Secret,
+    Settings,
+    as_list,
+    is_off,
+    is_on,
+    parse,
+    read_yaml,
+)
+from edge_app.runtime.target import EngineSettings
+from edge_app.sources.settings import CameraSettings
 
 PASSWORD_VARIABLE = "AIPRO_WATCH_WEB_PASSWORD"
 MIN_PASSWORD_LENGTH = 8
 
 
-def _short_for(key: str) -> BeforeValidator:
-    """Let a bare value stand for a map with just `key`."""
-    return BeforeValidator(lambda given: _expand(key, given))
+def _short_for(key: str, *, may_be_off: bool = True) -> BeforeValidator:
+    """Let a bare value stand for a map with just `key`, and `false` for no map at all."""
+
+    def expand(given: object) -> object:
+        if may_be_off and is_on(given):
+            raise ValueError(f"it cannot just be turned on: give its {key}")
+        return None if may_be_off and is_off(given) else _expand(key, given)
+
+    return BeforeValidator(expand)
 
 
 def _each_short_for(key: str) -> BeforeValidator:
     """The same, for a list or for one item."""
     return BeforeValidator(
-        lambda given: [] if given is None else [_expand(key, item) for item in as_list(given)]
+        lambda given: [] if is_off(given) else [_expand(key, item) for item in as_list(given)]
     )
 
 
 def _expand(key: str, given: object) -> object:
     return given if given is None or isinstance(given, (dict, Settings)) else {key: given}
+
+
+_OR_OFF = BeforeValidator(lambda given: None if is_off(given) else given)
 
 
 def is_loopback(host: str) -> bool:
@@ -51,26 +71,14 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-class CameraSettings(Settings):
-    source: str = Field(repr=False, description="What --camera takes.")
-    name: Optional[str] = Field(
-        None, min_length=1, description="The source, less any password, if unset."
-    )
-    width: PositiveInt = Field(1280, description="Asked of a USB camera.")
-    height: PositiveInt = Field(720, description="Asked of a USB camera.")
-    frames_per_second: PositiveFloat = Field(30, description="Asked of a USB camera.")
-    frozen_seconds: NonNegativeFloat = Field(
-        15,
-        description="A live picture that stays exactly the same for this long is a fault; 0 never.",
-    )
-
-    @property
-    def title(self) -> str:
-        return self.name or without_secrets(self.source)
+def _path_as_text(given: object) -> object:
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
 class ModelSettings(Settings):
-    bundle: str = Field(description="A built-in model's name, or a bundle's folder.")
+    bundle: Annotated[str, BeforeValidator(_path_as_text)] = Field(
+        description="A built-in model's name, or a bundle's folder."
+    )
     min_score: Optional[Fraction] = Field(
         None, description="As the key of that name, for this model."
     )
@@ -96,11 +104,9 @@ class WebSettings(Settings):
     listen: str = Field(
         "8080", description="[HOST:]PORT. The host is 127.0.0.1 unless it is given."
     )
-    password: Optional[str] = Field(
+    password: Optional[Secret] = Field(
         default_factory=lambda: os.environ.get(PASSWORD_VARIABLE) or None,
         validate_default=True,
-        min_length=MIN_PASSWORD_LENGTH,
-        repr=False,
         description="Needed on any address but loopback.",
     )
 
@@ -114,8 +120,10 @@ class WebSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> WebSettings:
-        if not re.fullmatch(r"(\S*:)?[0-9]{1,5}", self.listen) or self.port > 65535:
-            raise ValueError(f"'{self.listen}' is not of the form [HOST:]PORT")
+        if not re.fullmatch(r"([^\s@/]*:)?[0-9]{1,5}", self.listen) or self.port > 65535:
+            raise ValueError("its address is not of the form [HOST:]PORT")
+        if self.password is not None and len(self.password) < MIN_PASSWORD_LENGTH:
+            raise ValueError(f"its password needs at least {MIN_PASSWORD_LENGTH} characters")
         if not self.password and not is_loopback(self.host):
             raise ValueError(
                 f"others can reach {self.host}, so it needs a password. Set {PASSWORD_VARIABLE}, "
@@ -126,7 +134,7 @@ class WebSettings(Settings):
 
 class EventSettings(Settings):
     enabled: bool = Field(True, description="False keeps no history.")
-    folder: Optional[Path] = Field(None, description="Where events.sqlite is.")
+    folder: OptionalPath = Field(None, description="Where events.sqlite is.")
     snapshots: Literal["pixelated", "plain", "none"] = Field(
         "pixelated", description="The picture kept with each event."
     )
@@ -137,6 +145,11 @@ class EventSettings(Settings):
     min_free_megabytes: NonNegativeFloat = Field(
         200, description="With less free, snapshots make way."
     )
+
+    @field_validator("snapshots", mode="before")
+    @classmethod
+    def _read_switch(cls, given: object) -> object:
+        return "none" if is_off(given) else "pixelated" if is_on(given) else given
 
 
 Topic = Annotated[str, Field(pattern=r"^[^#+\x00$][^#+\x00]*$")]
@@ -149,16 +162,16 @@ class MqttSettings(Settings):
     )
     port: Optional[int] = Field(None, gt=0, lt=65536, description="1883, or 8883 with TLS.")
     username: Optional[str] = Field(None, description="The login.")
-    password: Optional[str] = Field(None, repr=False, description="Its password.")
+    password: Optional[Secret] = Field(None, description="Its password.")
     tls: bool = Field(False, description="Encrypt, and check the broker's certificate.")
-    ca_file: Optional[Path] = Field(
+    ca_file: OptionalPath = Field(
         None, description="The authority to trust, in place of the system's."
     )
-    certificate_file: Optional[Path] = Field(None, description="A client certificate.")
-    key_file: Optional[Path] = Field(None, description="Its key.")
+    certificate_file: OptionalPath = Field(None, description="A client certificate.")
+    key_file: OptionalPath = Field(None, description="Its key.")
     prefix: Topic = Field("aipro-watch", description="The first level of every topic.")
     node: Optional[str] = Field(None, description="The second level; the host name if unset.")
-    discovery_prefix: Optional[Topic] = Field(
+    discovery_prefix: Annotated[Optional[Topic], _OR_OFF] = Field(
         "homeassistant", description="Home Assistant's; null for no discovery."
     )
 
@@ -168,20 +181,26 @@ class MqttSettings(Settings):
 
 
 class WebhookSettings(Settings):
-    url: str = Field(repr=False, description="Each event is posted here, as JSON.")
-    headers: dict[str, str] = Field({}, repr=False, description="Such as Authorization.")
+    url: Secret = Field(description="Each event is posted here, as JSON.")
+    headers: dict[str, Secret] = Field({}, description="Such as Authorization.")
 
     @field_validator("url")
     @classmethod
-    def _check_url(cls, url: str) -> str:
-        if not re.fullmatch(r"https?://[^\s/?#]+[!-~]*", url):
+    def _check_url(cls, url: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"https?://[^\s/?#]+[!-~]*", url.get_secret_value()):
             raise ValueError(
                 "it must be an http:// or https:// address, with any spaces percent-encoded"
             )
         return url
 
 
-class Config(Settings):
+def _rules_or_none(given: object) -> object:
+    return None if given is None else [] if is_off(given) else as_list(given)
+
+
+class Config(EngineSettings):
+    _origin: Optional[str] = PrivateAttr(None)
+
     camera: Annotated[list[CameraSettings], _each_short_for("source")] = Field(
         [], description="The sources."
     )
@@ -190,35 +209,29 @@ class Config(Settings):
         min_length=1,
         description="The models.",
     )
-    runtime: Literal["auto", "ascend", "lite-cpu", "onnx"] = Field(
-        "auto", description="What runs the models."
-    )
-    preprocess: Literal["auto", "dvpp", "cpu"] = Field(
-        "auto", description="What decodes and resizes."
-    )
-    ascend: AscendSettings = Field(default_factory=AscendSettings, description="The NPU.")
-    min_score: Optional[Fraction] = Field(None, description="The lowest score kept in results.")
     every_frame: bool = Field(False, description="No dropped frames, motion gating or rate limit.")
     motion: Optional[bool] = Field(
         None, description="Skip frames where nothing moves; on for live cameras if unset."
     )
-    rules: Optional[list[Rule]] = Field(None, description="In place of the models' own rules.")
+    rules: Annotated[Optional[list[Rule]], BeforeValidator(_rules_or_none)] = Field(
+        None, description="In place of the models' own rules."
+    )
     gpio: Annotated[list[PinSettings], _each_short_for("pin")] = Field(
         [], description="The pins to drive."
     )
     show: Optional[bool] = Field(
         None, description="A window; on where there is a display if unset."
     )
-    save: Optional[Path] = Field(
+    save: OptionalPath = Field(
         None, description="An annotated video, picture, or folder of pictures."
     )
-    results: Optional[Path] = Field(
+    results: OptionalPath = Field(
         None, description="JSON Lines, one for each frame analysed; - is standard output."
     )
     web: Annotated[Optional[WebSettings], _short_for("listen")] = Field(
         None, description="The page and the API."
     )
-    events: Annotated[Optional[EventSettings], _short_for("enabled")] = Field(
+    events: Annotated[Optional[EventSettings], _short_for("enabled", may_be_off=False)] = Field(
         None, description="The history; kept for live cameras if unset."
     )
     mqtt: Annotated[Optional[MqttSettings], _short_for("host")] = Field(
@@ -228,6 +241,11 @@ class Config(Settings):
         None, description="The webhook."
     )
 
+    @property
+    def origin(self) -> str | None:
+        """The path of the file that it was read from, if any."""
+        return self._origin
+
 
 def service_config() -> Path | None:
     """On a board, the service's configuration, which `doctor` and `events` take by default."""
@@ -235,10 +253,16 @@ def service_config() -> Path | None:
     return Path(named) if named else None
 
 
-def load_config(path: Path | None, flags: Mapping[str, Any]) -> Config:
+def load_config(
+    path: Path | None, flags: Mapping[str, Any], origin: str = "command line"
+) -> Config:
     """The file's settings, with `flags` on top. A bundle may be named from the file's folder."""
     keys = read_yaml(path) if path else {}
-    if "web" in flags and isinstance(keys.get("web"), dict):
+    if (
+        isinstance(flags.get("web"), (str, int))
+        and isinstance(keys.get("web"), dict)
+        and not is_off(flags["web"])
+    ):
         flags = {**flags, "web": {**keys["web"], "listen": flags["web"]}}
     written = parse(Config, {key: value for key, value in keys.items() if key not in flags}, path)
     if path:
@@ -250,4 +274,6 @@ def load_config(path: Path | None, flags: Mapping[str, Any]) -> Config:
         keys["model"] = [
             m.model_copy(update={"bundle": beside.get(m.bundle, m.bundle)}) for m in written.model
         ]
-    return parse(Config, {**keys, **flags}, "command line")
+    config = parse(Config, {**keys, **flags}, origin)
+    config._origin = str(path.absolute()) if path else None
+    return config

@@ -5,86 +5,85 @@ from __future__ import annotations
 import datetime as dt
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from edge_app.alerts.results import Result
-from edge_app.alerts.rules import Rule, RuleState
-from edge_app.alerts.states import TASK_STATES, TaskState, Thresholds
+from edge_app.alerts.results import Observation
+from edge_app.alerts.rule_state import RuleState
+from edge_app.alerts.rules import Rule
+from edge_app.alerts.states import TASK_STATES, Look, TaskState, Thresholds
 from edge_app.alerts.subjects import Subject
 from edge_app.bundles.spec import ModelSpec
-from edge_app.core.geometry import Size
 
-LIVE_SECONDS = 0.25
+
+@dataclass(frozen=True)
+class Decision:
+    observations: Mapping[str, Observation]
+    """Each model's latest."""
+    alerts: Sequence[Rule]
+    triggered: Sequence[tuple[Rule, Subject]]
+    """What makes an event at this frame."""
 
 
 class AlertEngine:
-    """Applies `rules` to the findings of `models`, which are given by name."""
+    """Applies `rules` to the predictions of `models`, which are given by name."""
 
     def __init__(
         self, models: Mapping[str, tuple[ModelSpec, Thresholds]], rules: Sequence[Rule]
     ) -> None:
         self._models = models
-        self._rules = rules
-        self._seconds = 0.0
         self._ids = itertools.count(1)
-        self._task_states: dict[str, TaskState] = {}
-        self.forget()
+        self._tasks: dict[str, TaskState[Any]] = {}
+        self._observations: dict[str, Observation] = {}
+        trusted = {name: thresholds.trusted for name, (_, thresholds) in models.items()}
+        self._rules = [RuleState(rule, trusted) for rule in rules]
+        self._forget_subjects()
 
     def forget(self) -> None:
-        """Drop every track and alert, as when the camera is lost."""
+        """Drop every track and alert, as when the camera is lost. Cooldowns run on."""
         self._forget_subjects()
-        self._states = [RuleState(rule, self._min_score(rule)) for rule in self._rules]
+        for state in self._rules:
+            state.clear()
 
     def forget_model(self, name: str) -> None:
         """Drop what one model has seen, as when it fails."""
         spec, thresholds = self._models[name]
-        self._task_states[name] = TASK_STATES[spec.task](spec, thresholds, self._ids)
+        self._tasks[name] = TASK_STATES[spec.task](name, spec, thresholds, self._ids)
+        self._observations.pop(name, None)
 
     @property
     def alerts(self) -> list[Rule]:
-        return [state.rule for state in self._states if state.active]
+        return [state.rule for state in self._rules if state.active]
 
     @property
-    def needs_every_movement(self) -> bool:
-        return any(state.needs_every_movement for state in self._task_states.values())
+    def is_tracking(self) -> bool:
+        return any(task.is_tracking for task in self._tasks.values())
 
     @property
-    def has_live_track(self) -> bool:
-        """Whether an object is in view, as opposed to being remembered in case it returns."""
-        subjects = (subject for state in self._task_states.values() for subject in state.subjects)
-        return any(
-            s.box and (s.label or self._seconds - s.seen_seconds < LIVE_SECONDS) for s in subjects
-        )
+    def sees_object(self) -> bool:
+        return any(task.sees_object for task in self._tasks.values())
 
     def update(
-        self, findings: Mapping[str, Any], size: Size, result: Result, clock: dt.time
-    ) -> list[tuple[Rule, Subject]]:
-        """Fill in `result`, and give what makes an event at this frame."""
-        self._seconds = result.seconds
-        is_still = result.path is not None
-        if is_still:
+        self,
+        looks: Mapping[str, Look[Any]],
+        seconds: float,
+        clock: dt.datetime,
+        *,
+        at_once: bool = False,
+    ) -> Decision:
+        """Advance to `seconds`, with what some models saw. `at_once` is for a single picture."""
+        if at_once:
             self._forget_subjects()
-        for name, state in self._task_states.items():
-            if name in findings:
-                state.update(findings[name], size, result)
-            else:
-                state.coast(result)
-        subjects = [subject for state in self._task_states.values() for subject in state.subjects]
+        for name, look in looks.items():
+            self._observations[name] = self._tasks[name].update(look, at_once=at_once)
+        subjects = [subject for task in self._tasks.values() for subject in task.subjects]
         triggered = [
             (state.rule, subject)
-            for state in self._states
-            for subject in state.update(subjects, size, result.seconds, clock, at_once=is_still)
+            for state in self._rules
+            for subject in state.update(subjects, seconds, clock, at_once=at_once)
         ]
-        result.alerts = self.alerts
-        return triggered
+        return Decision(dict(self._observations), self.alerts, triggered)
 
     def _forget_subjects(self) -> None:
         for name in self._models:
             self.forget_model(name)
-
-    def _min_score(self, rule: Rule) -> float:
-        if rule.min_score is not None:
-            return rule.min_score
-        return min(
-            t.trusted for spec, t in self._models.values() if set(rule.labels) & set(spec.labels)
-        )

@@ -1,33 +1,33 @@
-"""For each task, what turns a model's findings, frame after frame, into subjects for the rules."""
+"""For each task, what turns a model's predictions, frame after frame, into subjects for rules."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from edge_app.alerts.results import Result, Scene, Segments, TrackedDetection
+from edge_app.alerts.results import Observation, Scene, TrackedDetection
 from edge_app.alerts.rules import Rule
-from edge_app.alerts.subjects import HYSTERESIS, Box, Subject, Vote
-from edge_app.alerts.tracking import Tracker
+from edge_app.alerts.subjects import Polygon, Subject, Vote
+from edge_app.alerts.tracking import FAINT_SHARE, Tracker
 from edge_app.bundles.spec import UNKNOWN, ModelSpec
 from edge_app.core.detections import Detections
-from edge_app.core.geometry import Size
-from edge_app.core.images import Picture
+from edge_app.core.geometry import Box, Size
+from edge_app.tasks.classify import Classification
+from edge_app.tasks.segment import Segmentation
 
-PIXELATED_SCORE = 0.1
-"""A snapshot hides whatever scores this much: a blurred hand costs less than a face left clear."""
 SCENE_VOTE_SECONDS = 2.5
 """Longer steadies the label, and follows a change of scene later."""
+GLIMPSE_SECONDS = 0.3
+"""A track with no label is worth frequent looks for this long after it was last seen."""
+
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The scores that matter for one model."""
+    """The confidence thresholds that matter for one model."""
 
     shown: float
     """Results keep detections from here up."""
@@ -38,139 +38,154 @@ class Thresholds:
 
     @classmethod
     def of(cls, spec: ModelSpec, min_score: float | None, rules: Sequence[Rule]) -> Thresholds:
-        """Lowering `min_score` to study faint detections does not make the alerts jumpy."""
+        """`rules` are this model's. Lowering `min_score` does not make the alerts jumpy."""
         shown = spec.min_score if min_score is None else min_score
         trusted = max(shown, spec.min_score)
-        asked = [
-            r.min_score
-            for r in rules
-            if r.min_score is not None and set(r.labels) & set(spec.labels)
-        ]
+        asked = [rule.min_score for rule in rules if rule.min_score is not None]
         return cls(shown, trusted, min([trusted, *asked]))
 
     @property
     def decoded(self) -> float:
-        return min(self.shown, self.tracked * HYSTERESIS, PIXELATED_SCORE)
+        return min(self.shown, self.tracked * FAINT_SHARE)
 
 
-class TaskState(ABC):
-    """Turns one model's findings, frame after frame, into subjects."""
+@dataclass(frozen=True)
+class Look(Generic[P]):
+    """A model's prediction for the frame of this size and time."""
 
-    needs_every_movement = False
-    """Whether it has no tracks that could ask for more frames once something is found."""
+    prediction: P
+    size: Size
+    seconds: float
+    in_zones: Mapping[Polygon, P] = field(default_factory=dict)
+    """A classifier's predictions for the zones of its rules."""
 
-    def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
+
+class TaskState(ABC, Generic[P]):
+    """One model's memory of one camera."""
+
+    def __init__(
+        self, name: str, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]
+    ) -> None:
+        self.name = name
         self.spec = spec
         self.thresholds = thresholds
         self.ids = ids
+        self.subjects: Sequence[Subject] = ()
 
     @abstractmethod
-    def update(self, finding: Any, size: Size, result: Result) -> None:
-        """Take in a finding, and write what it shows into `result`."""
-
-    def coast(self, result: Result) -> None:  # noqa: B027
-        """Write what still holds into the result of a frame that the model did not look at."""
+    def update(self, look: Look[P], *, at_once: bool) -> Observation:
+        """Take in a prediction, and set `subjects`. `at_once` is for a single picture."""
 
     @property
-    @abstractmethod
-    def subjects(self) -> Sequence[Subject]: ...
+    def is_tracking(self) -> bool:
+        """Whether something is in view that needs frequent looks to be followed."""
+        return False
+
+    @property
+    def sees_object(self) -> bool:
+        return False
 
 
-class DetectorState(TaskState):
-    def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
-        super().__init__(spec, thresholds, ids)
+class DetectorState(TaskState[Detections]):
+    def __init__(
+        self, name: str, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]
+    ) -> None:
+        super().__init__(name, spec, thresholds, ids)
         self._tracker = Tracker(spec.labels, thresholds.tracked, ids)
-        self._detections: list[TrackedDetection] = []
+        self._seconds = 0.0
 
-    def update(self, finding: Detections, size: Size, result: Result) -> None:
-        min_side = self.spec.min_side / self.spec.input.scale_for(size)
-        tracks = self._tracker.update(finding, result.seconds, min_side=min_side)
-        rows = zip(finding.class_id.tolist(), finding.score.tolist(), finding.xyxy.tolist(), tracks)
-        self._detections = [
-            TrackedDetection(
-                self.spec.labels[class_id],
-                score,
-                tuple(box),
-                *((track.id, track.label) if track else ()),
+    def update(self, look: Look[Detections], *, at_once: bool) -> Observation:
+        found, shown, self._seconds = look.prediction, self.thresholds.shown, look.seconds
+        min_side = self.spec.min_side / self.spec.input.scale_for(look.size)
+        tracks = self._tracker.update(found, look.size, look.seconds, min_side=min_side)
+        self.subjects = [
+            Subject(
+                track.id,
+                self.name,
+                track.seen_seconds,
+                track.vote.scores if track.is_legible else {},
+                look.size,
+                track.box,
             )
-            for class_id, score, box, track in rows
-            if score >= self.thresholds.shown
+            for track in self._tracker.tracks
         ]
-        result.detections += self._detections
-        if self.thresholds.shown < self.spec.min_score:
-            second = finding.runners_up(self.thresholds.shown)
-            names = [self.spec.labels[class_id] for class_id in second.class_id.tolist()]
-            boxes = map(tuple, second.xyxy.tolist())
-            result.runners_up += map(TrackedDetection, names, second.score.tolist(), boxes)
-        result.all_boxes += [*map(tuple, finding.xyxy.tolist()), *self._tracked_boxes()]
-        result.arrivals += self._tracker.take_arrivals(at_once=result.path is not None)
-
-    def coast(self, result: Result) -> None:
-        result.earlier_detections += self._detections
-        result.all_boxes += self._tracked_boxes()
-
-    def _tracked_boxes(self) -> list[Box]:
-        return [track.box for track in self._tracker.tracks if track.box]
-
-    @property
-    def subjects(self) -> Sequence[Subject]:
-        return self._tracker.tracks
-
-
-class ClassifierState(TaskState):
-    """Smooths a classifier's probabilities over time. Each change of label is a new subject."""
-
-    def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
-        super().__init__(spec, thresholds, ids)
-        self._vote = Vote(SCENE_VOTE_SECONDS)
-        self._subjects: list[Subject] = []
-        self._scene: Scene | None = None
-
-    def update(self, finding: NDArray[np.float32], size: Size, result: Result) -> None:
-        self._vote.cast(dict(zip(self.spec.labels, finding.tolist())), result.seconds)
-        label, score = self._vote.leader()
-        is_same = self._subjects and self._subjects[0].label == label
-        number = self._subjects[0].id if is_same else next(self.ids)
-        self._subjects = [Subject(number, result.seconds, label, score)]
-        self._scene = Scene(label if score >= self.thresholds.shown else UNKNOWN, score)
-        self.coast(result)
-
-    def coast(self, result: Result) -> None:
-        result.scene = result.scene or self._scene
+        detections = [
+            TrackedDetection(label, score, box, track.id, track.label)
+            if track
+            else TrackedDetection(label, score, box)
+            for (label, score, box), track in zip(_rows(found), tracks)
+            if score >= shown
+        ]
+        second = _rows(found.runners_up(shown)) if shown < self.spec.min_score else ()
+        arrivals = self._tracker.take_arrivals(at_once=at_once)
+        return Observation(
+            detections,
+            [TrackedDetection(*row) for row in second],
+            arrivals=[track.label for track in arrivals if track.label],
+        )
 
     @property
-    def subjects(self) -> Sequence[Subject]:
-        return self._subjects
+    def is_tracking(self) -> bool:
+        return any(
+            not track.is_parked
+            and (track.label or self._seconds - track.seen_seconds < GLIMPSE_SECONDS)
+            for track in self._tracker.tracks
+        )
+
+    @property
+    def sees_object(self) -> bool:
+        return any(track.label for track in self._tracker.tracks)
 
 
-class SegmenterState(TaskState):
-    """Each of a segmenter's classes is one lasting subject, whose region changes."""
+def _rows(found: Detections) -> Iterator[tuple[str, float, Box]]:
+    return zip(found.labels, found.confidence.tolist(), map(tuple, found.xyxy.tolist()))
 
-    needs_every_movement = True
 
-    def __init__(self, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]) -> None:
-        super().__init__(spec, thresholds, ids)
+class ClassifierState(TaskState[Classification]):
+    """Smooths the probabilities over time. The picture, and each zone, is one lasting subject."""
+
+    def __init__(
+        self, name: str, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]
+    ) -> None:
+        super().__init__(name, spec, thresholds, ids)
+        self._votes: dict[Polygon | None, tuple[int, Vote]] = {}
+
+    def update(self, look: Look[Classification], *, at_once: bool) -> Observation:
+        subjects = []
+        for zone, prediction in [(None, look.prediction), *look.in_zones.items()]:
+            if zone not in self._votes:
+                self._votes[zone] = next(self.ids), Vote(SCENE_VOTE_SECONDS)
+            number, vote = self._votes[zone]
+            vote.cast(dict(zip(self.spec.labels, prediction.probabilities.tolist())), look.seconds)
+            subjects.append(
+                Subject(number, self.name, look.seconds, vote.scores, look.size, zone=zone)
+            )
+        self.subjects = subjects
+        label, score = self._votes[None][1].leader()
+        return Observation(scene=Scene(label if score >= self.thresholds.shown else UNKNOWN, score))
+
+
+class SegmenterState(TaskState[Segmentation]):
+    """Each class is one lasting subject, whose region changes."""
+
+    def __init__(
+        self, name: str, spec: ModelSpec, thresholds: Thresholds, ids: Iterator[int]
+    ) -> None:
+        super().__init__(name, spec, thresholds, ids)
         self._numbers = [next(ids) for _ in spec.labels]
-        self._subjects: list[Subject] = []
-        self._segments: Segments | None = None
 
-    def update(self, finding: Picture, size: Size, result: Result) -> None:
-        self._subjects = [
-            Subject(number, result.seconds, label, 1.0, region=finding == class_id)
+    def update(self, look: Look[Segmentation], *, at_once: bool) -> Observation:
+        class_map = look.prediction.class_map
+        self.subjects = [
+            Subject(
+                number, self.name, look.seconds, {label: 1}, look.size, region=class_map == class_id
+            )
             for class_id, (number, label) in enumerate(zip(self._numbers, self.spec.labels))
         ]
-        self._segments = Segments(finding, self.spec.labels, self.spec.background)
-        self.coast(result)
-
-    def coast(self, result: Result) -> None:
-        result.segments = result.segments or self._segments
-
-    @property
-    def subjects(self) -> Sequence[Subject]:
-        return self._subjects
+        return Observation(segments=look.prediction)
 
 
-TASK_STATES: dict[str, type[TaskState]] = {
+TASK_STATES: dict[str, type[TaskState[Any]]] = {
     "detect": DetectorState,
     "classify": ClassifierState,
     "segment": SegmenterState,

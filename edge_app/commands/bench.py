@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,13 +14,11 @@ from numpy.typing import NDArray
 
 from edge_app.alerts.results import Result
 from edge_app.bundles.bundle import Tensors
-from edge_app.config import load_config
+from edge_app.commands.batch import engine_config
 from edge_app.core.errors import WatchError
+from edge_app.model import Model
 from edge_app.outputs.base import Output
-from edge_app.preprocess.dvpp_check import open_preprocessor
 from edge_app.runtime.base import Runtime
-from edge_app.runtime.choose import open_runtime
-from edge_app.tasks import TASKS
 from edge_app.watch.assembly import assemble
 from edge_app.watch.plan import Plan, make_plan
 
@@ -28,9 +27,12 @@ STAGE_FRAMES = 50
 
 
 def run(options: dict[str, Any]) -> None:
-    frames = options.pop("frames", 300)
-    plan = make_plan(load_config(None, {"camera": "demo", **options, "every_frame": True}))
-    rate = loop_rate(plan, frames)
+    keys = {key: options[key] for key in ("camera", "model") if key in options}
+    config = engine_config(options, **keys, every_frame=True)
+    if not config.camera:
+        config = engine_config(options, **keys, every_frame=True, camera="demo")
+    plan = make_plan(config)
+    rate = loop_rate(plan, options.get("frames", 300))
     print("Milliseconds a frame, one stage at a time (medians):")
     for name in plan.bundles:
         for stage, seconds in stage_seconds(plan, name).items():
@@ -51,18 +53,16 @@ def loop_rate(plan: Plan, frames: int) -> float:
 
 
 def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
-    bundle = plan.bundles[model_name]
-    rows = []
-    runtime = _Timed(open_runtime(bundle, plan.config.runtime, max_workers=1))
-    source = next(iter(plan.sources.values()))
-    with (
-        closing(runtime),
-        open_preprocessor(plan.config.preprocess) as preprocessor,
-        closing(source.frames()) as frames,
-    ):
-        task = TASKS[bundle.spec.task](
-            bundle.spec, runtime, bundle.spec.min_score, preprocessor.resize
-        )
+    config, source, rows = plan.config, next(iter(plan.sources.values())), []
+    model = Model(
+        plan.bundles[model_name],
+        runtime=config.runtime,
+        preprocess=config.preprocess,
+        ascend=config.ascend,
+    )
+    with model, closing(source.frames()) as frames:
+        runtime = _Timed(model.runtime)
+        task = replace(model.task, runtime=runtime)
         asked = time.perf_counter()
         for frame in islice(frames, STAGE_FRAMES):
             decoded = time.perf_counter()
@@ -99,6 +99,3 @@ class _Timed(Runtime):
         outputs = self._runtime.infer(batch)
         self.ended = time.perf_counter()
         return outputs
-
-    def close(self) -> None:
-        self._runtime.close()

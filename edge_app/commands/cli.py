@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from edge_app import __version__
 from edge_app.core.errors import WatchError, suggest
 
-Parser = argparse.ArgumentParser
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """An argument in the wrong place may be a camera's address, with its password."""
+        super().error(re.sub(r"\S*(:/|@)\S*", "ADDRESS", message))
 
 
 def _fraction(text: str) -> float:
@@ -37,7 +42,11 @@ def _picture_path(text: str) -> Path:
 
 class _Rename(argparse.Action):
     def __call__(
-        self, parser: Parser, options: argparse.Namespace, text: Any, flag: Any = None
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        text: Any,
+        flag: Any = None,
     ) -> None:
         old, _, new = text.partition("=")
         options.rename = {**getattr(options, "rename", {}), old: new or None}
@@ -48,6 +57,12 @@ def _engine_flags(parser: Parser) -> None:
         "--runtime", choices=("auto", "ascend", "lite-cpu", "onnx"), help="default: auto"
     )
     parser.add_argument("--preprocess", choices=("auto", "dvpp", "cpu"), help="default: auto")
+
+
+def _npu_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="take the runtime's and the NPU's settings")
+    add("--device-id", type=int, metavar="N", help="which NPU; default: 0")
 
 
 def _loop_flags(parser: Parser) -> None:
@@ -80,7 +95,6 @@ def _watch_flags(parser: Parser) -> None:
     )
     add(
         "--save",
-        type=Path,
         metavar="FILE",
         help="an annotated video, picture or folder of pictures",
     )
@@ -89,7 +103,7 @@ def _watch_flags(parser: Parser) -> None:
         metavar="[HOST:]PORT",
         help="serve the live page; on 127.0.0.1 unless HOST is given",
     )
-    add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each frame analysed")
+    add("--results", metavar="FILE", help="JSON Lines, one for each frame analysed")
     add("--min-score", type=_fraction, metavar="X", help="the lowest score kept in results")
     add("--every-frame", action="store_true", help="no dropped frames, motion gating or rate limit")
     add(
@@ -133,7 +147,7 @@ def _eval_flags(parser: Parser) -> None:
     add("--min-size", type=_pixels, metavar="PIXELS", help="narrower labelled boxes do not count")
     add("--ap-points", type=int, choices=(11, 101), help="11 is VOC 2007's AP50; default: 101")
     add("--preset", metavar="NAME", help="the form of a MINDIR file that has no model.yaml")
-    add("--device-id", type=int, metavar="N", help="which NPU; default: 0")
+    _npu_flags(parser)
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
 
 
@@ -155,12 +169,14 @@ def _map_flags(parser: Parser) -> None:
     add("--tile", type=int, metavar="PIXELS", help="the side of a tile; default: 256")
     add("--model", metavar="NAME_OR_DIR", help="a classifier; default: scene")
     _engine_flags(parser)
+    _npu_flags(parser)
     add("--min-score", type=_fraction, metavar="X", help="a tile that scores less is unknown")
     add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each tile")
 
 
 def _bench_flags(parser: Parser) -> None:
     _loop_flags(parser)
+    _npu_flags(parser)
     parser.add_argument(
         "--frames", type=int, metavar="N", help="the most frames to time; default: 300"
     )
@@ -221,7 +237,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
 """Each command's module in `commands`, its flags and its summary."""
 
 
-def main(arguments: Sequence[str]) -> int | None:
+def run_cli(arguments: Sequence[str]) -> int | None:
     name = arguments[0] if arguments and not arguments[0].startswith("-") else ""
     if name not in COMMANDS:
         others = suggest(name, filter(None, COMMANDS))

@@ -6,8 +6,6 @@ import json
 import logging
 import statistics
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +13,12 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from edge_app.bundles.bundle import Bundle, bundle_of, find_bundle, open_bundle
 from edge_app.bundles.spec import ModelSpec
+from edge_app.commands.batch import in_parallel, open_model
 from edge_app.core.errors import WatchError, suggest
-from edge_app.core.images import Picture, PictureError, read_content, write_image
+from edge_app.core.images import Picture, PictureError, write_image
 from edge_app.core.schema import parse
 from edge_app.datasets import read_labelled
 from edge_app.datasets.folders import read_class_folders
@@ -34,10 +32,7 @@ from edge_app.evaluation.metrics import (
     score_detections,
     score_segments,
 )
-from edge_app.preprocess.dvpp_check import open_preprocessor
-from edge_app.runtime.choose import open_runtime
-from edge_app.runtime.target import AscendSettings
-from edge_app.tasks import TASKS
+from edge_app.tasks.segment import Segmentation
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +107,9 @@ def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
     images, found, runtime = _look_at(data.held_out() or data.images, bundle, options)
     confusion = np.zeros((len(labels),) * 2, int)
     np.add.at(
-        confusion, (numbers[[image.class_id for image in images]], np.argmax(found, axis=1)), 1
+        confusion,
+        (numbers[[image.class_id for image in images]], [seen.class_id for seen in found]),
+        1,
     )
 
     by_class = {
@@ -138,8 +135,8 @@ def _evaluate_segmenter(bundle: Bundle, options: Options) -> Options:
     data = read_masked(options["data"], spec.labels)
     _log_repairs(data)
 
-    def compare(image: MaskedImage, class_map: Picture) -> NDArray[np.intp]:
-        return pixel_confusion(image.read_mask(classes, spec.unlabelled), class_map, classes)
+    def compare(image: MaskedImage, seen: Segmentation) -> NDArray[np.intp]:
+        return pixel_confusion(image.read_mask(classes, spec.unlabelled), seen.class_map, classes)
 
     images, confusions, runtime = _look_at(data.held_out() or data.images, bundle, options, compare)
     confusion = np.sum(confusions, axis=0)
@@ -195,34 +192,24 @@ def _look_at(
     examples: Sequence[E],
     bundle: Bundle,
     options: Options,
-    digest: Callable[[E, Any], Any] = lambda example, finding: finding,
+    digest: Callable[[E, Any], Any] = lambda example, prediction: prediction,
 ) -> tuple[list[E], list[Any], str]:
-    """The readable examples, what `digest` keeps of each finding, and the runtime's name."""
-    ascend = parse(AscendSettings, {"device_id": options.get("device_id", 0)}, "command line")
-    with open_preprocessor(options.get("preprocess", "auto"), ascend.device_id) as preprocessor:
-        runtime = open_runtime(bundle, options.get("runtime", "auto"), ascend)
-        min_score = options.get("min_score", EVAL_MIN_SCORE)
-        task = TASKS[bundle.spec.task](bundle.spec, runtime, min_score, preprocessor.resize)
+    """The readable examples, what `digest` keeps of each prediction, and the runtime's name."""
+    model = open_model(bundle, options, min_score=options.get("min_score", EVAL_MIN_SCORE))
 
-        def look(example: E) -> Any:
-            try:
-                content = read_content(example.path, keep_jpeg=preprocessor.takes_jpeg)
-                return digest(example, task(content))
-            except PictureError as error:
-                log.warning("Skipped: %s", error)
-                return None
+    def look(example: E) -> Any:
+        try:
+            return digest(example, model(example.path))
+        except PictureError as error:
+            log.warning("Skipped: %s", error)
+            return None
 
-        with ThreadPoolExecutor(runtime.workers + 1) as pool, closing(runtime):
-            found = list(
-                tqdm(
-                    pool.map(look, examples),
-                    total=len(examples),
-                    unit="picture",
-                    disable=None,
-                    leave=False,
-                )
-            )
-    readable = [example for example, finding in zip(examples, found) if finding is not None]
+    found = in_parallel(model, look, examples, "picture")
+    readable = [example for example, prediction in zip(examples, found) if prediction is not None]
     if not readable:
         raise WatchError("None of the pictures can be read.")
-    return readable, [finding for finding in found if finding is not None], runtime.name
+    return (
+        readable,
+        [prediction for prediction in found if prediction is not None],
+        model.runtime.name,
+    )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from edge_app.config import load_config, service_config
@@ -25,19 +27,33 @@ def run(options: dict[str, Any]) -> None:
     query = parse(Query, {"limit": TABLE_ROWS, **asked} if form == "table" else asked, "events")
 
     columns = COUNT_COLUMNS if options.get("counts") else EVENT_COLUMNS
-    records = history.counts(query) if options.get("counts") else list(history.events(query))
+    records = history.counts(query) if options.get("counts") else history.events(query)
+    if "snapshots" in options:
+        records = _saving_snapshots(records, history, options["snapshots"])
     if form == "csv":
-        sys.stdout.buffer.write(as_csv(records, columns).encode())
+        sys.stdout.buffer.writelines(as_csv(records, columns))
     elif form == "json":
-        print(json.dumps(records))
+        sys.stdout.writelines(_as_json(records))
     else:
-        print(_as_table(records, [column for column in columns if column != "box"]))
+        print(_as_table(list(records), [column for column in columns if column != "box"]))
 
-    for record in records if "snapshots" in options else ():
+
+def _saving_snapshots(records: Iterable[Record], history: Reader, folder: Path) -> Iterator[Record]:
+    for record in records:
         if jpeg := record.get("snapshot") and history.snapshot(record["id"]):
-            options["snapshots"].mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             name = f"{record['id']:06d}-{slug(record['camera'])}-{slug(record['rule'])}.jpg"
-            (options["snapshots"] / name).write_bytes(jpeg)
+            (folder / name).write_bytes(jpeg)
+        yield record
+
+
+def _as_json(records: Iterable[Record]) -> Iterator[str]:
+    """A list, a record at a time. Nothing comes out before the first has been read."""
+    separator = "["
+    for record in records:
+        yield separator + json.dumps(record)
+        separator = ", "
+    yield "[]\n" if separator == "[" else "]\n"
 
 
 def _as_table(records: list[Record], columns: list[str]) -> str:

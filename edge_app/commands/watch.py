@@ -6,6 +6,7 @@ import signal
 from typing import Any
 
 from edge_app.config import load_config
+from edge_app.core.logs import logging_in_background
 from edge_app.watch.assembly import assemble
 from edge_app.watch.plan import make_plan
 
@@ -20,7 +21,7 @@ def run(options: dict[str, Any]) -> None:
     ]
     for number in signals:
         signal.signal(number, signal.default_int_handler)
-    with assemble(plan) as pipeline:
+    with logging_in_background(), assemble(plan) as pipeline:
         for number in signals:
             signal.signal(number, lambda *_: pipeline.stop())
         pipeline.run()

@@ -1,9 +1,9 @@
-"""A detector's findings, non-maximum suppression, and box voting."""
+"""Detections, non-maximum suppression (NMS), and box voting."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,47 +19,83 @@ MAX_VOTERS = 1000
 VOTER_IOU = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detections:
-    """Objects as parallel arrays. `class_scores` has a column for each class."""
+    """The objects in one picture, as parallel arrays, most confident first.
 
-    xyxy: Boxes = field(default_factory=lambda: np.empty((0, 4), np.float32))
-    class_scores: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 1), np.float32))
+    >>> box, scores = np.array([[10.0, 20, 90, 120]]), np.array([[0.9, 0.1]])
+    >>> found = Detections(box, scores, ("face", "mask"))
+    >>> len(found), found.labels, found.confidence.tolist()
+    (1, ['face'], [0.9])
+    >>> len(found[found.confidence > 0.95])
+    0
+    """
+
+    xyxy: Boxes
+    """[objects, 4]: left, top, right and bottom, in the picture's pixels."""
+    class_scores: NDArray[np.float32]
+    """[objects, classes]"""
+    class_names: Sequence[str]
 
     def __post_init__(self) -> None:
-        if self.xyxy.shape != (len(self), 4) or self.class_scores.ndim != 2:
-            raise ValueError("Each detection needs one box and one row of scores.")
+        if (self.xyxy.shape, self.class_scores.shape) != (
+            (len(self), 4),
+            (len(self), len(self.class_names)),
+        ):
+            raise ValueError("Each detection needs one box, and a score for each class.")
+
+    @classmethod
+    def empty(cls, class_names: Sequence[str]) -> Detections:
+        return cls(
+            np.empty((0, 4), np.float32), np.empty((0, len(class_names)), np.float32), class_names
+        )
 
     def __len__(self) -> int:
         return len(self.class_scores)
 
-    def __getitem__(self, rows: NDArray[Any] | slice) -> Detections:
-        return Detections(self.xyxy[rows], self.class_scores[rows])
+    def __getitem__(self, rows: int | slice | Sequence[int] | NDArray[Any]) -> Detections:
+        """Those that a number, a slice, a list of numbers or a mask picks."""
+        picked: Any = [rows] if isinstance(rows, (int, np.integer)) else rows
+        return Detections(self.xyxy[picked], self.class_scores[picked], self.class_names)
+
+    def __iter__(self) -> Iterator[Detections]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        rows = zip(self.labels, self.confidence.tolist(), self.xyxy.round().astype(int).tolist())
+        return (
+            f"Detections({', '.join(f'{label} {score:.2f} {box}' for label, score, box in rows)})"
+        )
 
     @cached_property
-    def score(self) -> NDArray[np.float32]:
+    def confidence(self) -> NDArray[np.float32]:
         return self.class_scores.max(axis=1)
 
     @cached_property
     def class_id(self) -> NDArray[np.intp]:
         return self.class_scores.argmax(axis=1)
 
+    @property
+    def labels(self) -> list[str]:
+        """Each object's class, by name."""
+        return [self.class_names[number] for number in self.class_id.tolist()]
+
     def runners_up(self, min_score: float) -> Detections:
         """The same objects under their second-likeliest class, where that scores enough."""
         others = self.class_scores.copy()
         others[np.arange(len(self)), self.class_id] = 0
-        second = Detections(self.xyxy, others)
-        return second[(second.score >= min_score) & (second.score > 0)]
+        second = replace(self, class_scores=others)
+        return second[(second.confidence >= min_score) & (second.confidence > 0)]
 
     def with_runners_up(self, min_score: float) -> Detections:
         return merge([self, self.runners_up(min_score)])
 
 
 def merge(parts: Sequence[Detections]) -> Detections:
-    parts = [part for part in parts if len(part)] or [Detections()]
     return Detections(
         np.concatenate([part.xyxy for part in parts]),
         np.concatenate([part.class_scores for part in parts]),
+        parts[0].class_names,
     )
 
 
@@ -73,7 +109,7 @@ def nms(found: Detections, max_iou: float, *, by_class: bool = False) -> Detecti
     xywh: Any = np.concatenate((found.xyxy[:, :2], box_sides(found.xyxy)), axis=1, dtype=float)
     if by_class:  # Move each class to a place of its own.
         xywh[:, 0] += found.class_id * (float(np.ptp(found.xyxy)) + 1)
-    kept = cv2.dnn.NMSBoxes(xywh, found.score.tolist(), 0, max_iou, top_k=MAX_CANDIDATES)
+    kept = cv2.dnn.NMSBoxes(xywh, found.confidence.tolist(), 0, max_iou, top_k=MAX_CANDIDATES)
     return found[np.asarray(kept, np.intp)[:MAX_DETECTIONS]]
 
 
@@ -85,9 +121,9 @@ def vote_on_boxes(kept: Detections, candidates: Detections) -> Detections:
     if len(candidates) == len(kept):
         return kept
     if len(candidates) > MAX_VOTERS:
-        candidates = candidates[np.argpartition(-candidates.score, MAX_VOTERS)[:MAX_VOTERS]]
-    weights = (box_iou(kept.xyxy, candidates.xyxy) > VOTER_IOU) * candidates.score**2
+        candidates = candidates[np.argpartition(-candidates.confidence, MAX_VOTERS)[:MAX_VOTERS]]
+    weights = (box_iou(kept.xyxy, candidates.xyxy) > VOTER_IOU) * candidates.confidence**2
     own_weight = 1e-12  # A box with no voters stays where it is.
     total = weights.sum(axis=1, keepdims=True) + own_weight
     xyxy = (weights @ candidates.xyxy + own_weight * kept.xyxy) / total
-    return Detections(xyxy, kept.class_scores)
+    return replace(kept, xyxy=xyxy)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+Box = tuple[float, float, float, float]
 Boxes = NDArray[np.float32]
 """One row a box: left, top, right, bottom."""
 
@@ -75,6 +76,14 @@ class Placement:
 
 def clip_boxes(xyxy: Boxes, size: Size) -> Boxes:
     return np.minimum(np.maximum(xyxy, 0), np.array(size.per_edge, np.float32))
+
+
+def bounding_rect(corners: Sequence[tuple[float, float]], size: Size) -> Rect:
+    """The pixels round corners that are given as fractions of a picture. It is never empty."""
+    pixels = np.multiply(corners, size)
+    start = np.minimum(pixels.min(axis=0).astype(int), np.subtract(size, 1))
+    sides = np.maximum(np.ceil(pixels.max(axis=0)).astype(int) - start, 1)
+    return Rect(*start.tolist(), *sides.tolist())
 
 
 def box_sides(xyxy: Boxes) -> NDArray[np.float32]:

@@ -6,10 +6,10 @@ import io
 import os
 import re
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Union
 
@@ -19,10 +19,12 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size
 
 Picture = NDArray[np.uint8]
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+WRITTEN_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+IMAGE_SUFFIXES = {*WRITTEN_SUFFIXES, ".gif", ".avif"}
 MAX_PIXELS = 80_000_000
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own limit is the lower.
 
@@ -31,9 +33,33 @@ class PictureError(WatchError):
     """One picture cannot be read. Those after it may be fine."""
 
 
+class LazyPicture(ABC):
+    """A picture whose BGR pixels are worked out only if someone asks for them."""
+
+    _picture: Picture | None = None
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def _convert(self) -> Picture: ...
+
+    @property
+    def picture(self) -> Picture:
+        # Before Python 3.12, cached_property would make all cameras take turns under one lock.
+        if self._picture is None:
+            self._picture = self._convert()
+        return self._picture
+
+    def grey(self, size: Size) -> Picture:
+        """Small and grey, by a shorter way than through `picture` where there is one."""
+        return shrunk_grey(self.picture, size)
+
+
 @dataclass
-class Jpeg:
-    """A plain, upright JPEG that is left for DVPP to decode. The CPU does so only on demand."""
+class Jpeg(LazyPicture):
+    """A plain, upright JPEG that is left for DVPP to decode."""
 
     data: bytes
     size: tuple[int, int]
@@ -43,16 +69,27 @@ class Jpeg:
     def shape(self) -> tuple[int, ...]:
         return self.size[1], self.size[0], 3
 
-    @cached_property
-    def picture(self) -> Picture:
+    def _convert(self) -> Picture:
         return _decode(io.BytesIO(self.data), self.origin)
 
+    def grey(self, size: Size) -> Picture:
+        """At a quarter of the size, most of the decoding is skipped."""
+        grey = cv2.imdecode(np.frombuffer(self.data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_4)
+        return super().grey(size) if grey is None else shrunk_grey(np.asarray(grey, np.uint8), size)
 
-Content = Union[Picture, Jpeg]
+
+Content = Union[Picture, LazyPicture]
 
 
 def pixels_of(content: Content) -> Picture:
-    return content.picture if isinstance(content, Jpeg) else content
+    return content.picture if isinstance(content, LazyPicture) else content
+
+
+def shrunk_grey(picture: Picture, size: Size) -> Picture:
+    """Each pixel averages up to 16 of the picture's, which quietens sensor noise."""
+    doubled = cv2.resize(picture, (2 * size.width, 2 * size.height))
+    grey = cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY) if doubled.ndim == 3 else doubled
+    return np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def as_content(data: bytes, origin: object) -> Content:
@@ -77,6 +114,13 @@ def read_content(path: Path, *, keep_jpeg: bool) -> Content:
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_animation(path: Path) -> bool:
+    if path.suffix.lower() not in (".gif", ".avif"):
+        return False
+    with _opened(path, path) as image:
+        return bool(getattr(image, "is_animated", False))
 
 
 def list_files(folder: Path) -> list[Path]:

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, Optional, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 
 from edge_app.core.errors import WatchError, suggest
 from edge_app.core.files import read_text
+
+_QUOTING_ADVICE = ". Indent with spaces, and put quotes round a value with signs such as * ! @ or :"
 
 
 def as_list(value: object) -> list[Any]:
@@ -18,7 +30,34 @@ def as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple)) else [value]
 
 
+def is_off(value: object) -> bool:
+    return value is None or str(value).strip().lower() in ("", "false", "off", "no", "none")
+
+
+def is_on(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "on", "yes")
+
+
+def _as_path(value: object) -> object:
+    """A Path object is taken at its word; text may be a switch."""
+    if not isinstance(value, Path):
+        if is_off(value):
+            return None
+        if is_on(value):
+            raise ValueError("it takes the name of a file or a folder")
+    return os.path.expanduser(value) if isinstance(value, (str, Path)) else value
+
+
+def revealed(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
+
+
 Fraction = Annotated[float, Field(ge=0, le=1)]
+OptionalPath = Annotated[Optional[Path], BeforeValidator(_as_path)]
+Secret = Annotated[
+    SecretStr,
+    BeforeValidator(lambda given: str(given) if isinstance(given, (int, Path)) else given),
+]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
@@ -37,17 +76,27 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
-        """Refuse unknown keys, and take the choices of a Literal in any letter case."""
+        """Refuse unknown keys, give an empty one its default, and take choices in any case."""
         if not isinstance(given, dict):
             return given
         checked = {}
         for key, value in given.items():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+                raise ValueError(_unknown_key(str(key), value, cls.model_fields))
             kind = cls.model_fields[key].annotation
+            if value is None and type(None) not in get_args(kind) and get_origin(kind) is not list:
+                continue
             choices = get_args(kind) if get_origin(kind) is Literal else ()
             checked[key] = next((c for c in choices if c.lower() == str(value).lower()), value)
         return checked
+
+
+def _unknown_key(key: str, value: object, known: Iterable[str]) -> str:
+    """In braces, YAML takes what follows a comma in a password for a key. That is not shown."""
+    advice = suggest(key, known)
+    if re.fullmatch(r"[\w -]+", key) and (value is not None or advice.startswith("Did")):
+        return f"unknown key '{key}'. {advice}"
+    return "there is an unknown key. Put quotes round a value that holds a comma or a colon."
 
 
 S = TypeVar("S", bound=Settings)
@@ -63,6 +112,10 @@ def parse(kind: type[S], values: Mapping[str, Any], origin: object) -> S:
         reason = first["msg"].removeprefix("Value error, ")
         # The validation error quotes its input, which may hold a password.
         raise WatchError(": ".join(filter(None, (str(origin), key, reason)))) from None
+
+
+class _RepeatedKeyError(yaml.MarkedYAMLError):
+    pass
 
 
 class _Loader(yaml.SafeLoader):
@@ -81,7 +134,7 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
+                raise _RepeatedKeyError(
                     problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark
                 )
             seen.add(str(key.value))
@@ -94,9 +147,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
         values = yaml.load(read_text(path), _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise WatchError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise WatchError(f"{path} is not valid YAML: {error}") from None
+        problem = str(error.problem)
+        if not isinstance(error, _RepeatedKeyError):  # What PyYAML quotes may be a password.
+            problem = re.sub(r"""['"].*['"]""", "...", problem) + _QUOTING_ADVICE
+        raise WatchError(f"{path}, line {line}: not valid YAML: {problem}.") from None
+    except (yaml.YAMLError, ValueError):
+        raise WatchError(f"{path} is not valid YAML. Look for a stray character or tag.") from None
     if values is None:
         return {}
     if not isinstance(values, dict):

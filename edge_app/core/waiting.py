@@ -7,11 +7,15 @@ the clock back a day makes it a day longer. Boards have Python 3.9, and no batte
 from __future__ import annotations
 
 import io
+import math
 import os
 import select
 import time
 from collections.abc import Callable
 from contextlib import suppress
+
+Clock = Callable[[], float]
+"""Seconds that only go forward, as from time.monotonic."""
 
 POLL_SECONDS = 0.05
 
@@ -24,22 +28,46 @@ def sleep_unless(interrupted: Callable[[], bool], seconds: float) -> bool:
     return interrupted()
 
 
+class RateLimit:
+    """Lets so many by each second. One may be half an interval early, which absorbs jitter."""
+
+    def __init__(self, per_second: float | None) -> None:
+        self._interval_seconds = 1 / per_second if per_second else 0.0
+        self._due_seconds = -math.inf
+
+    def is_due(self, seconds: float) -> bool:
+        return seconds >= self._due_seconds - 1e-6
+
+    def take(self, seconds: float) -> bool:
+        if not self.is_due(seconds):
+            return False
+        self._due_seconds = max(
+            self._due_seconds + self._interval_seconds, seconds + self._interval_seconds / 2
+        )
+        return True
+
+
 class Waker:
-    """Wakes one waiter at once. Any thread, and a signal handler, may call `wake`."""
+    """Wakes one waiter at once. Any thread, and a signal handler, may call `wake` and `stop`."""
 
     def __init__(self) -> None:
-        bell, button = os.pipe()
-        os.set_blocking(button, False)  # A full pipe wakes the waiter already.
-        self._bell, self._button = io.FileIO(bell, "r"), io.FileIO(button, "w")
+        self.is_stopping = False
+        read_end, write_end = os.pipe()
+        os.set_blocking(write_end, False)  # A full pipe wakes the waiter already.
+        self._reader, self._writer = io.FileIO(read_end, "r"), io.FileIO(write_end, "w")
 
     def wake(self) -> None:
         with suppress(OSError, ValueError):  # It has been closed.
-            self._button.write(b"!")
+            self._writer.write(b"!")
+
+    def stop(self) -> None:
+        self.is_stopping = True
+        self.wake()
 
     def wait(self, seconds: float) -> None:
-        if select.select([self._bell], [], [], seconds)[0]:
-            self._bell.read(4096)
+        if select.select([self._reader], [], [], seconds)[0]:
+            self._reader.read(4096)
 
     def close(self) -> None:
-        self._button.close()
-        self._bell.close()
+        self._writer.close()
+        self._reader.close()

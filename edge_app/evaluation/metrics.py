@@ -109,7 +109,7 @@ def _evaluate(
     truth, guesses = [], []
     for number, (image, seen) in enumerate(zip(images, found)):
         truth += annotations(number, image, "iscrowd", image.ignored)
-        guesses += annotations(number, seen, "score", seen.score)
+        guesses += annotations(number, seen, "score", seen.confidence)
     with redirect_stdout(io.StringIO()):
         sets = (_coco(boxes, len(images), classes) for boxes in (truth, guesses))
         evaluation = COCOeval(*sets, "bbox")

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from edge_app.core.errors import WatchError
 
+log = logging.getLogger(__name__)
+
 FILE_NAME = "events.sqlite"
-BUSY_SECONDS = 5
+READER_WAIT_SECONDS, WRITER_WAIT_SECONDS = 5, 1
+"""While the writer waits for someone else's long query, it keeps every new reader out."""
 
 # MIGRATIONS[n] takes a file from version n to n + 1. Add to the list; never change an entry.
 MIGRATIONS = [
@@ -60,7 +66,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
     path = folder / FILE_NAME
     folder.mkdir(parents=True, exist_ok=True)
     os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o640))
-    database = sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False)
+    database = sqlite3.connect(path, WRITER_WAIT_SECONDS, check_same_thread=False)
     try:
         version = _version(database, path)
         if version == 0:
@@ -68,6 +74,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
         # Not WAL: that would need write access for every reader, and writes here are rare.
         database.executescript("PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON;")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            script += _first_id(folder) if number == 1 else ""
             database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
     except BaseException:
         database.close()
@@ -75,12 +82,30 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
     return database
 
 
+def set_aside(folder: Path) -> None:
+    """Keep a damaged file under another name, so that a new history can begin."""
+    path = folder / FILE_NAME
+    with suppress(OSError):
+        aside = path.replace(folder / f"damaged-{time.time_ns()}-{FILE_NAME}")
+        log.warning("%s is damaged. It is kept as %s, and a new history begins.", path, aside.name)
+
+
+def _first_id(folder: Path) -> str:
+    """SQL that starts the ids above any that a damaged file can have given out.
+
+    Receivers drop an id that they have seen, and the damaged file cannot say where it got to.
+    """
+    damaged = len(list(folder.glob(f"damaged-*-{FILE_NAME}")))
+    start = max(int(time.time()), 10**9) + 10**9 * damaged
+    return f"INSERT INTO sqlite_sequence VALUES ('events', {start})" if damaged else ""
+
+
 def open_for_reading(folder: Path) -> sqlite3.Connection:
     """Opened read-write where that is allowed, so that SQLite can undo an interrupted write."""
     path = folder / FILE_NAME
     if not path.is_file():
         raise WatchError(f"There is no history in {folder}. A live camera starts one.")
-    database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", BUSY_SECONDS, uri=True)
+    database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", READER_WAIT_SECONDS, uri=True)
     try:
         if _version(database, path) == 0:
             raise WatchError(f"There is no history in {folder} yet.")

@@ -9,6 +9,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Optional
 
@@ -130,13 +131,19 @@ def _conditions(tests: dict[str, object]) -> tuple[str, list[object]]:
     return " AND ".join(given) or "1", list(given.values())
 
 
-def as_csv(records: Iterable[Record], columns: Sequence[str]) -> str:
-    """With a byte-order mark, by which Excel knows UTF-8, and no cell that could be a formula."""
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(columns)
-    table.writerows([_inert(record[column]) for column in columns] for record in records)
-    return "\ufeff" + text.getvalue()
+def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[bytes]:
+    """With a byte-order mark, by which Excel knows UTF-8, and no cell that could be a formula.
+
+    It comes a page at a time, so that a long history needs no more memory than a short one.
+    """
+    rows = ([_inert(record[column]) for column in columns] for record in records)
+    page: list[Sequence[object]] = [columns, *islice(rows, PAGE_ROWS)]
+    mark = "\ufeff"
+    while page:
+        text = io.StringIO()
+        csv.writer(text).writerows(page)
+        yield (mark + text.getvalue()).encode()
+        page, mark = list(islice(rows, PAGE_ROWS)), ""
 
 
 def _inert(cell: object) -> object:

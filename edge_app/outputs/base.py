@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterable
 
-from edge_app.alerts.results import Event, Result, Status
+from edge_app.alerts.results import Result
+from edge_app.outputs.messages import Event, Status
 from edge_app.sources.base import Frame
 
 
 class Output:
     """Override what you need. All of an output's methods run in one thread, which is its own.
 
-    An exception is logged, and the output gets the next message as usual.
+    After an exception it counts as degraded, and gets the next message as usual.
     """
 
     name: str
@@ -23,8 +25,17 @@ class Output:
     """Whether it is what a run over files is for, so that its failure fails the run."""
     hears_every_event = False
     """Whether it gets events even from rules whose `outputs` leave it out."""
+    wants_evidence = False
+    """Whether its events should hold their frames."""
     is_watched = False
     """Whether someone looks at it as it happens, so that files should play in real time."""
+
+    def takes(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Output, method)
+
+    def problems(self) -> Iterable[tuple[str, str]]:
+        """Names, each with what keeps it from its job or else "". The loop asks: do not wait."""
+        return ()
 
     def on_status(self, status: Status) -> None:
         """An alert was raised or cleared, or a camera's or a model's state changed."""

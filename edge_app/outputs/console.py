@@ -7,9 +7,10 @@ import time
 from collections.abc import Sequence
 from typing import TextIO
 
-from edge_app.alerts.results import Result, Status
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
 from edge_app.outputs.base import Output
+from edge_app.outputs.messages import Status
 
 log = logging.getLogger(__name__)
 
@@ -20,22 +21,23 @@ class Console(Output):
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._faults: dict[str, str] = {}
+        self._troubles: dict[str, str] = {}
         self._alerts: dict[str, list[str]] = {}
-        self._frames = self._analysed = self._raised = 0
+        self._frames: dict[str, int] = {}
+        self._analysed = self._raised = 0
 
     def on_status(self, status: Status) -> None:
         for camera in status.cameras:
-            if camera.reason != self._faults.get(camera.name, ""):
-                self._faults[camera.name] = camera.reason
-                self._say(
-                    camera.name, f"FAULT {camera.reason}" if camera.reason else "the fault is over"
-                )
-            if camera.reason:
+            trouble = camera.reason and f"{camera.state.upper()} {camera.reason}"
+            before, self._troubles[camera.name] = self._troubles.get(camera.name, ""), trouble
+            if trouble != before:
+                over = "the fault is over" if before.startswith("FAULT") else "no longer degraded"
+                self._say(camera.name, trouble or over)
+            if camera.state == "fault":
                 self._update(camera.name, camera.alerts)
 
     def on_result(self, result: Result) -> None:
-        self._frames += 1
+        self._frames[result.camera] = result.index + 1
         self._analysed += result.analysed
         if result.path:
             self._alerts.pop(result.camera, None)  # Each picture gets a line of its own.
@@ -47,9 +49,8 @@ class Console(Output):
 
     def close(self) -> None:
         if self._frames:
-            log.info(
-                "Frames: %d. Analysed: %d. Alerts: %d.", self._frames, self._analysed, self._raised
-            )
+            frames = sum(self._frames.values())
+            log.info("Frames: %d. Analysed: %d. Alerts: %d.", frames, self._analysed, self._raised)
 
     def _update(self, camera: str, alerts: Sequence[Rule], where: str = "") -> None:
         before = self._alerts.get(camera, [])

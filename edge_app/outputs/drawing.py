@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from edge_app.alerts.results import CameraStatus, Result, Segments
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
 from edge_app.bundles.spec import UNKNOWN
 from edge_app.core.colours import (
@@ -26,9 +26,10 @@ from edge_app.core.colours import (
 )
 from edge_app.core.geometry import Rect, Size, letterbox, size_of
 from edge_app.core.images import Picture
+from edge_app.outputs.messages import CameraStatus
 from edge_app.preprocess.cpu import resize_and_pad
 from edge_app.sources.base import Frame
-from edge_app.tasks.segment import resized_map
+from edge_app.tasks.segment import Segmentation, resized_map
 
 TINT_SHARE = 0.45
 LIGHT_GREEN_LEVEL = 200
@@ -75,7 +76,7 @@ class Annotator:
                 cv2.polylines(canvas, [corners], True, YELLOW, round(2 * unit), cv2.LINE_AA)
 
         offending = {label for rule in rules for label in rule.labels}
-        detections = result.detections + result.earlier_detections
+        detections = result.detections
         for detection in detections:
             left, top, right, bottom = (round(edge * scale) for edge in detection.box)
             colour = (
@@ -107,12 +108,12 @@ class Annotator:
 _PALETTE = np.array([class_colour(number) for number in range(256)], np.uint8)
 
 
-def _tint(canvas: Picture, segments: Segments, unit: float) -> None:
+def _tint(canvas: Picture, segments: Segmentation, unit: float) -> None:
     """Colour each class's area but the background's, and list them down the right edge."""
     size = size_of(canvas)
     colours = resized_map(_PALETTE[segments.class_map], size)
     tinted = cv2.addWeighted(canvas, 1 - TINT_SHARE, colours, TINT_SHARE, 0)
-    labels = segments.labels
+    labels = segments.class_names
     if segments.background is None:
         canvas[:] = tinted
     else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +32,7 @@ from edge_app.sources.demo import Demo
 log = logging.getLogger(__name__)
 
 DEMO_CLIP = Path("demo-output.mp4")
+OUTBOX_FOLDER = "outbox"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Setup:
     config: Config
     sources: Mapping[str, Source]
     rules: Mapping[str, list[Rule]]
+    labels: Sequence[str]
+    """Those that the detectors give."""
     stop: Callable[[], None]
+    is_command: bool = True
+    """False inside someone's own program, whose output and folder are not ours to write to."""
 
     @property
     def is_live(self) -> bool:
@@ -49,7 +54,8 @@ class Setup:
 
 
 def _console(setup: Setup) -> Iterator[Output]:
-    yield Console(sys.stderr if setup.config.results == STANDARD_OUTPUT else sys.stdout)
+    if setup.is_command:
+        yield Console(sys.stderr if setup.config.results == STANDARD_OUTPUT else sys.stdout)
 
 
 def _pins(setup: Setup) -> Iterator[Output]:
@@ -78,14 +84,14 @@ def _pictures(setup: Setup) -> Iterator[Output]:
             yield screen
         show = screen.is_open
     is_demo = all(isinstance(source, Demo) for source in setup.sources.values())
-    if is_demo and not (show or save or setup.config.web):
+    if is_demo and setup.is_command and not (show or save or setup.config.web):
         save = DEMO_CLIP
     if save:
         yield Recorder(save, setup.sources, annotator)
 
 
 def _service(setup: Setup) -> Iterator[Output]:
-    if address := notify_address():
+    if setup.is_command and (address := notify_address()):
         yield Systemd(address)
 
 
@@ -93,35 +99,42 @@ def _history_and_network(setup: Setup) -> Iterator[Output]:
     """These share the store. A run over files gets a temporary one, unless `events` is set."""
     config = setup.config
     settings = config.events or EventSettings()
-    is_kept = settings.enabled and (setup.is_live or config.events is not None)
-    if not (is_kept or config.web or config.mqtt or config.webhook):
+    is_kept = setup.is_live or config.events is not None
+    is_sent = config.mqtt or config.webhook
+    if not (is_sent or config.web or (is_kept and settings.enabled)):
         return
     with ExitStack() as cleanup:
         folder = settings.folder or default_folder()
-        if not is_kept:
+        if not (is_kept and (settings.enabled or is_sent)):
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aipro-watch-")))
+        elif not settings.enabled:
+            folder /= OUTBOX_FOLDER
         store = cleanup.enter_context(closing(Store(folder, settings)))
-        deliveries: dict[str, Callable[[Record], None]] = {}
+        senders = []
+
+        def add_sender(name: str, address: str, deliver: Callable[[Record], None]) -> None:
+            sender = OutboxSender(name, store, deliver, address=address, owner=config.origin)
+            senders.append(cleanup.enter_context(closing(sender)))
+
         if config.web:
             from edge_app.outputs.web import Web
 
-            yield Web(config.web, setup.rules, store if settings.enabled else None)
+            yield Web(config.web, setup.rules, store if settings.enabled else None, setup.labels)
         if config.mqtt:
             from edge_app.outputs.mqtt import Mqtt
 
             broker = Mqtt(config.mqtt, setup.rules)
             cleanup.callback(broker.disconnect)  # After the sender has sent its last events.
-            deliveries["mqtt"] = broker.deliver
+            add_sender("mqtt", broker.address, broker.deliver)
             yield broker
         if config.webhook:
             from edge_app.outputs.webhook import post_event
 
-            deliveries["webhook"] = partial(post_event, config.webhook)
-        senders = [OutboxSender(name, store, deliver) for name, deliver in deliveries.items()]
-        for sender in senders:
-            cleanup.callback(sender.close)
-        history = History(store, settings.snapshots if settings.enabled else "none", senders)
-        history.cleanup = cleanup.pop_all()
+            url = config.webhook.url.get_secret_value()
+            add_sender("webhook", url, partial(post_event, config.webhook))
+        history = History(
+            store, settings.snapshots if settings.enabled else "none", senders, cleanup
+        )
     yield history
 
 

@@ -7,13 +7,14 @@ import sys
 import time
 from collections.abc import Callable
 
-from edge_app.alerts.results import CameraStatus, Result, Status
+from edge_app.alerts.results import Result
 from edge_app.core.child import Child, ChildError, python_module
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Size
 from edge_app.core.images import Picture
 from edge_app.outputs.base import Output
 from edge_app.outputs.drawing import Annotator, side_by_side
+from edge_app.outputs.messages import CameraStatus, Status
 from edge_app.sources.base import Frame
 
 WINDOW = Size(960, 540)

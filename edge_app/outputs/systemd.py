@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import socket
 
-from edge_app.alerts.results import Status
 from edge_app.outputs.base import Output
+from edge_app.outputs.messages import Status
 
 
 def notify_address() -> str | None:

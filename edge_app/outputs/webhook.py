@@ -22,8 +22,9 @@ REFUSED_FOR_GOOD = {400, 413, 415, 422}
 
 def post_event(settings: WebhookSettings, record: Record) -> None:
     """Redirects are not followed, and messages name only the host: a path is often a secret."""
-    url = urlsplit(settings.url)
-    headers = {"Content-Type": "application/json", **settings.headers}
+    url = urlsplit(settings.url.get_secret_value())
+    headers = {"Content-Type": "application/json"}
+    headers.update({name: value.get_secret_value() for name, value in settings.headers.items()})
     if url.username:
         login = unquote(f"{url.username}:{url.password or ''}")
         headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"

@@ -15,7 +15,7 @@ import numpy as np
 from edge_app.core.child import Child, ChildError, python_module
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Placement
-from edge_app.core.images import Content, Jpeg, Picture
+from edge_app.core.images import Content, Jpeg, Picture, pixels_of
 from edge_app.preprocess import cpu
 from edge_app.preprocess.dvpp_rules import can_place
 
@@ -66,7 +66,11 @@ class Dvpp:
     def resize_or_fail(
         self, content: Content, placement: Placement, *, full_range: bool
     ) -> Picture:
-        array = np.frombuffer(content.data, np.uint8) if isinstance(content, Jpeg) else content
+        array = (
+            np.frombuffer(content.data, np.uint8)
+            if isinstance(content, Jpeg)
+            else pixels_of(content)
+        )
         with self._turn:
             self._worker = self._worker or self._start()
             try:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Optional
 
 from pydantic import Field, NonNegativeInt
 
 from edge_app.board import npu
-from edge_app.core.schema import Settings
+from edge_app.core.schema import Fraction, Settings
 from edge_app.runtime.base import CPU_TOLERANCE
 
 HALF_PRECISION_TOLERANCE = 0.15
@@ -24,6 +24,19 @@ class AscendSettings(Settings):
     provider: Literal["", "ge"] = Field(
         "", description="ge runs the model through CANN's graph engine."
     )
+
+
+class EngineSettings(Settings):
+    """The keys that the configuration and Model share."""
+
+    runtime: Literal["auto", "ascend", "lite-cpu", "onnx"] = Field(
+        "auto", description="What runs the models."
+    )
+    preprocess: Literal["auto", "dvpp", "cpu"] = Field(
+        "auto", description="What decodes and resizes."
+    )
+    ascend: AscendSettings = Field(default_factory=AscendSettings, description="The NPU.")
+    min_score: Optional[Fraction] = Field(None, description="The lowest confidence that is kept.")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
 
@@ -20,11 +21,20 @@ class Stills(Source):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._files = list(filter(is_image, list_files(path))) if path.is_dir() else [path]
+        files = list_files(path) if path.is_dir() else [path]
+        self._files = list(filter(is_image, files))
+        self._others = Counter(
+            file.suffix.lower() or "no suffix" for file in files if not is_image(file)
+        )
         if not self._files:
             raise SourceError(f"{path} holds no pictures ({', '.join(sorted(IMAGE_SUFFIXES))}).")
 
     def frames(self) -> Generator[Frame, None, None]:
+        if self._others:
+            kinds = ", ".join(f"{count} {suffix}" for suffix, count in self._others.most_common(8))
+            log.warning(
+                "Skipped files that are not pictures of a kind that can be read: %s.", kinds
+            )
         count = 0
         for file in self._files:
             try:

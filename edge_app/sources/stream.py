@@ -1,44 +1,123 @@
-"""An RTSP or HTTP stream."""
+"""A network camera: an RTSP, RTMP or HTTP stream, or an address that gives one JPEG at a time."""
 
 from __future__ import annotations
 
-import re
-import zlib
-from collections.abc import Generator
+import errno
+import socket
+import ssl
+import time
+from collections.abc import Generator, Iterator
 
-import cv2
+import av
 
-from edge_app.sources.base import Frame, Source, SourceError
-from edge_app.sources.capture import capturing, pictures, stated_rate
+from edge_app.sources.address import TLS_SCHEMES, Address
+from edge_app.sources.base import Frame, Source, SourceError, stated_rate
+from edge_app.sources.certificates import check_certificate
+from edge_app.sources.decoding import Decoder, open_container, video_stream
 
-SCHEMES = ("rtsp://", "rtsps://", "http://", "https://")
-_OPTIONS = {
-    cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: 6000,
-    cv2.CAP_PROP_READ_TIMEOUT_MSEC: 3000,
-    cv2.CAP_PROP_N_THREADS: 1,  # Each further decoding thread holds back one frame.
+READ_TIMEOUT_SECONDS = 10
+SNAPSHOT_SECONDS = 0.2
+"""An address that gives one picture is asked this often."""
+SINGLE_PICTURE_FORMATS = ("image2", "jpeg_pipe", "png_pipe", "bmp_pipe", "webp_pipe")
+_NO_ANSWER = "no answer. Check its power and the network"
+_CAUSES: dict[tuple[type[Exception], ...], str] = {
+    (av.HTTPUnauthorizedError, av.HTTPForbiddenError): (
+        "it refused the login. Check the user name and the password"
+    ),
+    (av.HTTPNotFoundError, av.HTTPBadRequestError): (
+        "it has no such path. Check the part of the address after the host"
+    ),
+    (av.ExitError, TimeoutError, socket.timeout): _NO_ANSWER,
+    (ConnectionRefusedError,): "no answer on that port. Check the port, and that the stream is on",
+    (av.InvalidDataError,): "what it sends is not video. Check the address",
+    (ssl.SSLError,): "TLS failed on that port. Check the port and the scheme",
 }
 
 
-def without_secrets(address: str) -> str:
-    """An address fit for a log. A password may be before the host, in the path or in the query."""
-    scheme, mark, rest = address.partition("://")
-    login, _, place = rest.rpartition("@")
-    if re.search(r"/.*=", login, re.DOTALL):  # That @ may be part of a password in the query.
-        return f"{scheme}{mark}camera-{zlib.crc32(place.encode(errors='replace')) % 10000}"
-    return scheme + mark + re.split(r"[?#]|[^/]*=", place)[0]
-
-
 class Stream(Source):
-    live = True
+    """`fingerprint` is that of a certificate to trust."""
 
-    def __init__(self, url: str) -> None:
-        scheme, _, rest = url.partition("://")
-        self._url = f"{scheme.lower()}://{rest}"
+    live = True
+    frames_per_second = 30.0
+
+    def __init__(self, address: Address, start_seconds: float, fingerprint: str | None) -> None:
+        self.address = address
+        self.start_seconds = start_seconds
+        self._fingerprint = fingerprint
 
     def frames(self) -> Generator[Frame, None, None]:
-        shown = without_secrets(self._url)
-        failure = f"Cannot open {shown}. Check the address, the password and the network."
-        with capturing(self._url, cv2.CAP_FFMPEG, failure=failure, options=_OPTIONS) as capture:
-            self.frames_per_second = stated_rate(capture, self.frames_per_second)
-            yield from map(Frame, pictures(capture))
-        raise SourceError(f"{shown} has stopped sending pictures.")
+        format_name = None
+        while True:
+            asked_at = time.monotonic()
+            try:
+                with self._open(format_name) as container:
+                    is_snapshot = container.format.name in SINGLE_PICTURE_FORMATS
+                    yield from self._decode(container)
+            except (av.FFmpegError, OSError) as error:  # Its text quotes the whole address.
+                is_late = time.monotonic() - asked_at >= min(
+                    self.start_seconds, READ_TIMEOUT_SECONDS
+                )
+                is_garbled = isinstance(error, av.InvalidDataError) or error.errno == errno.EIO
+                if is_garbled and self.address.scheme.startswith("http") and not format_name:
+                    # Firmware often gets its multipart framing wrong. This reads just the JPEGs.
+                    format_name = "mjpeg"
+                    continue
+                cause = _NO_ANSWER if is_late else self._cause(error)
+                raise SourceError(f"Cannot open {self.address}: {cause}.") from None
+            if not is_snapshot:
+                raise SourceError(f"{self.address} has stopped sending pictures.")
+            time.sleep(max(asked_at + SNAPSHOT_SECONDS - time.monotonic(), 0))
+
+    def _open(self, format_name: str | None) -> av.container.InputContainer:
+        is_rtsp = self.address.scheme.startswith("rtsp")
+        # Probing delays the first picture, and is needed only to find a stream that is not listed.
+        options = {
+            "analyzeduration": "1" if format_name or is_rtsp else "1000000",
+            "fpsprobesize": "0",
+        }
+        if is_rtsp:
+            options.update(rtsp_flags="prefer_tcp", allowed_media_types="video")
+        if self.address.scheme in TLS_SCHEMES:
+            check_certificate(self.address, self._fingerprint, self.start_seconds)
+            options["tls_verify"] = "0"  # FFmpeg knows nothing of fingerprints.
+        return open_container(
+            self.address.url,
+            format=format_name,
+            container_options=options,
+            timeout=(self.start_seconds, READ_TIMEOUT_SECONDS),
+        )
+
+    def _cause(self, error: av.FFmpegError | OSError) -> str:
+        for kinds, cause in _CAUSES.items():
+            if isinstance(error, kinds):
+                return cause
+        try:
+            socket.getaddrinfo(self.address.host.strip("[]"), None)
+        except (OSError, UnicodeError):
+            return "no computer has that name. Check the host"
+        return f"{error.strerror}. Check the address and the network"
+
+    def _decode(self, container: av.container.InputContainer) -> Iterator[Frame]:
+        stream = video_stream(container)
+        if stream is None:
+            raise SourceError(f"{self.address} sends no video.")
+        self.frames_per_second = stated_rate(stream.average_rate, self.frames_per_second)
+        decoder = Decoder(stream)
+        decoded_at, count = time.monotonic(), 0
+        try:
+            for packet in container.demux():
+                for picture in decoder.decode(packet) if packet.stream is stream else ():
+                    yield Frame(picture)
+                    decoded_at, count = time.monotonic(), count + 1
+                if time.monotonic() - decoded_at > self.start_seconds:
+                    count = 0
+                    break
+        except av.FFmpegError:
+            is_one_picture = count == 1 and container.format.name in SINGLE_PICTURE_FORMATS
+            if count < 2 and not is_one_picture:  # Later on, it only means that the stream is over.
+                raise
+        if not count:
+            raise SourceError(
+                f"{self.address} sends data, but no picture decodes from it. Check its codec, and "
+                f"that it sends a key frame within {self.start_seconds:g} s (start_seconds)."
+            )

@@ -1,68 +1,77 @@
-"""Cheap looks at a thumbnail: has anything moved, and is the camera really seeing?"""
+"""Cheap looks at a thumbnail: has anything moved, and what never does?"""
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from edge_app.core.images import Content, Jpeg, Picture, pixels_of
+from edge_app.core.geometry import Size
+from edge_app.core.images import Content, LazyPicture, Picture, shrunk_grey
 
-THUMBNAIL_SIZE = (160, 96)
-MOVED_LEVELS = 14
-MOVED_PIXELS = 12
-"""Motion is this many thumbnail pixels changing by MOVED_LEVELS: about one distant face."""
-BACKGROUND_SECONDS = 0.1
-DARK_LEVEL = 20
-DARK_SECONDS = 3.0
+THUMBNAIL_SIZE = Size(160, 96)
+MOVED_LEVELS = 14, 6
+"""How far a pixel must change to have moved, in a well-lit picture and in the dimmest."""
+MOVED_PIXELS = 10
+"""Motion is this many thumbnail pixels changing: about one distant face."""
+MOTION_MEMORY_SECONDS = 0.1
+STILL_SECONDS = 60.0
+"""What has not changed for this long is background. Nobody who waits at a door keeps so still."""
+STILL_LEVELS = 4
+_NEVER_STILL = -1000
+
+Background = NDArray[np.int16]
+"""A thumbnail of the empty scene. Where that has not been seen, it matches no grey level."""
 
 
 def thumbnail(content: Content) -> Picture:
-    """Small and grey. Each pixel averages 16 of the picture's, which quietens sensor noise."""
-    width, height = THUMBNAIL_SIZE
-    grey = None
-    if isinstance(content, Jpeg):  # At a quarter of the size, most of the decoding is skipped.
-        grey = cv2.imdecode(np.frombuffer(content.data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_4)
-    if grey is None:
-        grey = cv2.cvtColor(
-            cv2.resize(pixels_of(content), (2 * width, 2 * height)), cv2.COLOR_BGR2GRAY
-        )
-    return np.asarray(cv2.resize(grey, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA), np.uint8)
+    if isinstance(content, LazyPicture):
+        return content.grey(THUMBNAIL_SIZE)
+    return shrunk_grey(content, THUMBNAIL_SIZE)
 
 
 class MotionSensor:
-    """Compares with the picture of about BACKGROUND_SECONDS ago, whatever the frame rate."""
+    """Frame differencing against the recent past, whatever the frame rate."""
 
     def __init__(self) -> None:
-        self._background: np.ndarray | None = None
+        self._recent: Picture | None = None
         self._seconds = 0.0
 
     def update(self, small: Picture, seconds: float) -> bool:
         elapsed, self._seconds = seconds - self._seconds, seconds
-        if self._background is None:
-            self._background = small.astype(np.float32)
+        if self._recent is None:
+            self._recent = small
             return True
-        change = small - self._background
-        self._background += change * min(elapsed / BACKGROUND_SECONDS, 1)
-        return bool(np.count_nonzero(abs(change) > MOVED_LEVELS) >= MOVED_PIXELS)
+        change = cv2.absdiff(small, self._recent)
+        share = min(elapsed / MOTION_MEMORY_SECONDS, 1)
+        self._recent = np.asarray(
+            cv2.addWeighted(small, share, self._recent, 1 - share, 0), np.uint8
+        )
+        most, least = MOVED_LEVELS
+        levels = min(max(cv2.mean(small)[0] / 6, least), most)
+        return bool(np.count_nonzero(change > int(levels)) >= MOVED_PIXELS)
 
 
-class PictureCheck:
-    """Notices a camera that still sends frames but shows nothing, or shows the same for ever."""
+class BackgroundModel:
+    """Learns the empty scene. What passes in front of it does not change what was learnt."""
 
-    def __init__(self, frozen_seconds: float) -> None:
-        self._frozen_seconds = frozen_seconds
-        self._last = b""
-        self._changed_at = 0.0
-        self._lit_at: float | None = None
+    def __init__(self) -> None:
+        shape = THUMBNAIL_SIZE.height, THUMBNAIL_SIZE.width
+        self.background: Background = np.full(shape, _NEVER_STILL, np.int16)
+        """Replaced and never changed, so that other threads may keep it."""
+        self._levels = self.background
+        self._since_seconds = np.full(shape, math.inf)
 
-    def update(self, small: Picture, seconds: float) -> str:
-        """What is wrong, if anything. A clock burnt into a black picture is not light."""
-        if self._lit_at is None or np.count_nonzero(small > DARK_LEVEL) > small.size // 50:
-            self._lit_at = seconds
-        if (pixels := small.tobytes()) != self._last:
-            self._last, self._changed_at = pixels, seconds
-        if seconds - self._lit_at >= DARK_SECONDS:
-            return "The picture is black. Check the lens and the light."
-        if self._frozen_seconds and seconds - self._changed_at >= self._frozen_seconds:
-            return "The picture is frozen. Restart the camera."
-        return ""
+    def update(self, small: Picture, seconds: float) -> None:
+        changed = foreground(small, self._levels)
+        self._levels = np.where(changed, small, self._levels)
+        self._since_seconds[changed] = seconds
+        is_still = self._since_seconds <= seconds - STILL_SECONDS
+        self.background = np.where(is_still, self._levels, self.background)
+
+
+def foreground(small: Picture, background: Background) -> NDArray[np.bool_]:
+    """The pixels of a thumbnail that are not known to show the background."""
+    return np.asarray(abs(small - background) > STILL_LEVELS)

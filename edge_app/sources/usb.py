@@ -7,14 +7,16 @@ import os
 import struct
 import sys
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
+import numpy as np
 
 from edge_app.core.geometry import Size, size_of
 from edge_app.core.images import Content, PictureError, as_content
-from edge_app.sources.base import Frame, Source, SourceError
-from edge_app.sources.capture import capturing, pictures, stated_rate
+from edge_app.sources.base import Frame, Source, SourceError, stated_rate
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +43,13 @@ class UsbCamera(Source):
         }
 
     def frames(self) -> Generator[Frame, None, None]:
-        failure = f"Cannot open camera {self.device}. {_why_busy()}"
         started = False
-        with capturing(*self.locate(), failure=failure) as capture:
+        with self._capturing() as capture:
             for setting, value in self._wanted.items():
                 capture.set(setting, value)
-            self.frames_per_second = stated_rate(capture, self.frames_per_second)
+            self.frames_per_second = stated_rate(
+                capture.get(cv2.CAP_PROP_FPS), self.frames_per_second
+            )
             code = struct.pack("<q", int(capture.get(cv2.CAP_PROP_FOURCC)))[:4].decode("latin-1")
             for content in self._contents(capture, code):
                 if not started:
@@ -58,12 +61,23 @@ class UsbCamera(Source):
             raise SourceError(f"Camera {self.device} has stopped. Check its cable.")
         raise SourceError(f"Camera {self.device} gives no pictures. {_why_busy()}")
 
+    @contextmanager
+    def _capturing(self) -> Iterator[cv2.VideoCapture]:
+        capture = cv2.VideoCapture(*self.locate())
+        try:
+            if not capture.isOpened():
+                raise SourceError(f"Cannot open camera {self.device}. {_why_busy()}")
+            yield capture
+        finally:
+            capture.release()
+
     def _contents(self, capture: cv2.VideoCapture, code: str) -> Iterator[Content]:
         if self.keep_jpeg and code == "MJPG":
             capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         width, height = (int(capture.get(side)) for side in _SIDES)
         garbled = 0
-        for picture in pictures(capture):
+        while (read := capture.read())[0]:
+            picture = np.asarray(read[1], np.uint8)
             try:
                 if picture.ndim == 3:
                     yield picture
@@ -79,7 +93,7 @@ class UsbCamera(Source):
                         f"Camera {self.device} gives {code} frames that cannot be read."
                     ) from error
 
-    def locate(self) -> tuple[str | int, int]:
+    def locate(self) -> tuple[Any, int]:
         """What OpenCV is to open, and its back end. Raises SourceError if it is not there."""
         if sys.platform != "linux":
             return int(self.device), cv2.CAP_ANY

@@ -2,38 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
-import cv2
+import av
 
-from edge_app.sources.base import Frame, Source, SourceError
-from edge_app.sources.capture import capturing, pictures, stated_rate
+from edge_app.sources.base import Frame, Source, SourceError, stated_rate
+from edge_app.sources.decoding import Decoder, VideoPicture, open_container, video_stream
+
+log = logging.getLogger(__name__)
 
 END_SLACK_SECONDS = 0.5
-"""Some containers state the length of their longest track, which may be the sound."""
 
 
 class VideoFile(Source):
+    """One that holds a single frame is judged as a picture."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._read_seconds = 0.0
 
     def frames(self) -> Generator[Frame, None, None]:
-        failure = f"{self.path} is cut off or damaged, or is not a video or a picture."
-        with capturing(str(self.path.absolute()), cv2.CAP_FFMPEG, failure=failure) as capture:
-            self.frames_per_second = stated_rate(capture, self.frames_per_second)
-            period = 1 / self.frames_per_second
-            stated_seconds = capture.get(cv2.CAP_PROP_FRAME_COUNT) * period
-            seconds, count = -period, 0
-            for picture in pictures(capture):
-                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                seconds = stamp if stamp > seconds else seconds + period
-                count += 1
-                yield Frame(picture, seconds)
-        if not count:
-            raise SourceError(failure)
-        if max(seconds + period, count * period) < stated_seconds - END_SLACK_SECONDS:
+        unreadable = SourceError(
+            f"{self.path} is cut off or damaged, or is not a video or a picture."
+        )
+        try:
+            container = open_container(str(self.path.absolute()))
+        except av.FFmpegError:
+            raise unreadable from None
+        with container:
+            stream = video_stream(container)
+            if stream is None:
+                raise unreadable
+            self.frames_per_second = stated_rate(stream.guessed_rate, self.frames_per_second)
+            pictures = self._decode(container, stream)
+            first = list(islice(pictures, 2))
+            if not first:
+                raise unreadable
+            if len(first) == 1:
+                yield Frame(first[0], 0.0, self.path)
+            else:
+                yield from self._timed(chain(first, pictures), first[0].seconds or 0)
+            stated_seconds = self._stated_seconds(container, stream)
+        if self._read_seconds < stated_seconds - END_SLACK_SECONDS:
             raise SourceError(
-                f"{self.path} is cut off or damaged: its pictures end at {seconds:.1f} s of "
-                f"{stated_seconds:.1f} s. Those before were analysed."
+                f"{self.path} is cut off or damaged: it ends at {self._read_seconds:.1f} s of "
+                f"{stated_seconds:.1f} s. The pictures before that were analysed."
             )
+
+    def _decode(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> Iterator[VideoPicture]:
+        """Also notes how far any track reaches: the stated length may be that of the sound."""
+        decoder = Decoder(stream)
+        self._read_seconds = 0.0
+        with suppress(av.FFmpegError):  # The file ends here, and its length will show that.
+            for packet in container.demux():
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base:
+                    end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                    self._read_seconds = max(self._read_seconds, end)
+                if packet.stream is stream:
+                    yield from decoder.decode(packet)
+        if decoder.damaged_packets:
+            log.warning("%s: skipped %d damaged frames.", self.path, decoder.damaged_packets)
+
+    def _timed(self, pictures: Iterator[VideoPicture], start_seconds: float) -> Iterator[Frame]:
+        period = 1 / self.frames_per_second
+        seconds = -period
+        for picture in pictures:
+            stamp = seconds if picture.seconds is None else picture.seconds - start_seconds
+            seconds = stamp if stamp > seconds else seconds + period
+            yield Frame(picture, seconds)
+        self._read_seconds = max(self._read_seconds, seconds + period)
+
+    def _stated_seconds(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> float:
+        # FFmpeg shortens a cut-off AVI's duration to fit, but leaves its count of frames.
+        if container.format.name == "avi" and stream.time_base:
+            return float(stream.frames * stream.time_base)
+        return (container.duration or 0) / av.time_base

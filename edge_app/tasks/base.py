@@ -14,7 +14,7 @@ from edge_app.runtime.base import Runtime
 
 @dataclass
 class Task(ABC):
-    """Turns a picture of any size into a typed finding. Several threads may call it at once."""
+    """Turns a picture of any size into a typed prediction. Several threads may call it at once."""
 
     spec: ModelSpec
     runtime: Runtime

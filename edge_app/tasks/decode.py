@@ -29,7 +29,7 @@ def decode_yolov5(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) 
     doubled = 1 + np.tanh(0.5 * logits)  # Twice a sigmoid, in a form that cannot overflow.
     centre = prior[:, :2] + (doubled[:, :2] - 1) * prior[:, 4:]
     sides = doubled[:, 2:4] ** 2 * prior[:, 2:4]
-    return _detections(centre, sides, 0.25 * doubled[:, 4:5] * doubled[:, 5:], min_score)
+    return _detections(centre, sides, 0.25 * doubled[:, 4:5] * doubled[:, 5:], spec, min_score)
 
 
 def decode_ssd(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) -> Detections:
@@ -38,7 +38,7 @@ def decode_ssd(maps: Tensors, spec: ModelSpec, min_score: float, size: Size) -> 
     probabilities = softmax(rows[:, 4:])
     centre = prior[:, :2] + rows[:, :2] * SSD_CENTRE_UNIT * prior[:, 2:4]
     sides = np.exp(np.minimum(rows[:, 2:4] * SSD_SIDE_UNIT, 8)) * prior[:, 2:4]
-    return _detections(centre, sides, probabilities[:, 1:], min_score)
+    return _detections(centre, sides, probabilities[:, 1:], spec, min_score)
 
 
 def decode_rows(tensors: Tensors, spec: ModelSpec, min_score: float, size: Size) -> Detections:
@@ -57,7 +57,7 @@ def decode_rows(tensors: Tensors, spec: ModelSpec, min_score: float, size: Size)
     rows, objectness = rows[objectness >= min_score], objectness[objectness >= min_score]
     scores = rows[:, -classes:] * objectness[:, None]
     xywh = rows[:, :4] * np.array(size.per_edge if is_modelzoo else 1, np.float32)
-    return _detections(xywh[:, :2], xywh[:, 2:], scores, min_score)
+    return _detections(xywh[:, :2], xywh[:, 2:], scores, spec, min_score)
 
 
 DECODERS = {
@@ -103,12 +103,12 @@ def priors_of_map(
 
 
 def _detections(
-    centre: Floats, sides: Floats, class_scores: Floats, min_score: float
+    centre: Floats, sides: Floats, class_scores: Floats, spec: ModelSpec, min_score: float
 ) -> Detections:
     half = sides / 2
     xyxy = np.concatenate((centre - half, centre + half), axis=1, dtype=np.float32)
-    found = Detections(xyxy, class_scores)
-    return found[found.score >= min_score]
+    found = Detections(xyxy, class_scores, spec.labels)
+    return found[found.confidence >= min_score]
 
 
 def _misfit(tensors: Tensors, spec: ModelSpec) -> ModelError:

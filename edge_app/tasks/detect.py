@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Detector(Task):
         if self.spec.output.anchors:  # Others' models keep the boxes that their authors get.
             found = vote_on_boxes(found, candidates)
         xyxy = placement.to_source(found.xyxy)
-        return Detections(xyxy, found.class_scores)[box_sides(xyxy).min(axis=1) > 0]
+        return replace(found, xyxy=xyxy)[box_sides(xyxy).min(axis=1) > 0]
 
     def _nms(self, found: Detections) -> Detections:
         return nms(found, self.spec.output.nms_iou, by_class=self.spec.output.nms_by_class)

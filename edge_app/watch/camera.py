@@ -1,185 +1,149 @@
-"""One camera's part in the loop: which frames go to which models, and what comes of them."""
+"""One camera's part in the loop: from its models' answers to a result and its events."""
 
 from __future__ import annotations
 
 import datetime as dt
 import logging
-import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from edge_app.alerts.engine import AlertEngine
-from edge_app.alerts.results import CameraStatus, Event, Result, State
+from edge_app.alerts.engine import AlertEngine, Decision
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
+from edge_app.alerts.states import Look
+from edge_app.alerts.subjects import Subject
+from edge_app.core.detections import Detections
 from edge_app.core.errors import WatchError
-from edge_app.core.geometry import size_of
 from edge_app.core.images import PictureError
+from edge_app.core.waiting import Clock
+from edge_app.outputs.messages import CameraStatus, Event, Evidence
 from edge_app.sources.base import Frame
-from edge_app.sources.feed import Feed, FeedFrame
-from edge_app.watch.gate import Gate
-from edge_app.watch.workers import Model
+from edge_app.sources.feed import Feed
+from edge_app.sources.sampling import FeedFrame
+from edge_app.sources.tampering import FROZEN
+from edge_app.watch.health import Health
+from edge_app.watch.scheduler import Scheduled, Scheduler
+from edge_app.watch.workers import ModelWorker
 
 log = logging.getLogger(__name__)
 
-MAX_PENDING_FRAMES = 12
-STALLED_SECONDS = 120.0
 RATE_WINDOW_FRAMES = 30
 
 
-@dataclass(frozen=True)
-class _Pending:
-    arrival: FeedFrame
-    jobs: dict[str, Future[Any]]
-
-
 class Camera:
-    """Frames go in by `start_frame`, and come out of `finished` in the same order."""
+    """A camera that is at fault has no alerts."""
 
     def __init__(
-        self, name: str, feed: Feed, models: Sequence[Model], rules: Sequence[Rule]
+        self,
+        name: str,
+        feed: Feed,
+        workers: Sequence[ModelWorker],
+        rules: Sequence[Rule],
+        *,
+        min_per_second: float,
+        clock: Clock = time.monotonic,
     ) -> None:
         self.name = name
         self.feed = feed
-        self._models = models
-        self._engine = AlertEngine(
-            {model.name: (model.spec, model.thresholds) for model in models}, rules
-        )
-        self._next: FeedFrame | None = None
-        self._pending: deque[_Pending] = deque()
-        self._background_jobs: dict[str, Future[Any]] = {}
-        self._due_seconds = {model.name: -math.inf for model in models}
-        self._gate = Gate(searches=not self._engine.needs_every_movement)
+        self.health = Health(feed, workers, min_per_second, clock)
+        self._runtime = workers[0].model.runtime
+        self._clock = clock
+        zones = {
+            worker.name: list(
+                {r.zone for r in rules if r.zone and r.reads(worker.name, worker.model.spec.labels)}
+            )
+            for worker in workers
+            if worker.model.spec.task == "classify"
+        }
+        self._scheduler = Scheduler(feed, workers, zones)
+        self._engine = AlertEngine({w.name: (w.model.spec, w.thresholds) for w in workers}, rules)
+        self._last_looks: dict[str, tuple[FeedFrame, Look[Any]]] = {}
         self._finish_times: deque[float] = deque(maxlen=RATE_WINDOW_FRAMES)
-        self._model_faults: dict[str, str] = {}
-        self._progress_at = time.monotonic()
-        self._fault_reason = ""
-        self.is_stalled = False
 
     @property
     def done(self) -> bool:
-        return self.feed.exhausted and not self._next and not self._pending
+        return self._scheduler.done
 
-    def check_health(self) -> None:
-        """Notice a lost source or a stalled model. A camera that is blind has no alerts."""
-        if not self._pending or any(model.runtime.preparing for model in self._models):
-            self._progress_at = time.monotonic()
-        self.is_stalled = time.monotonic() - self._progress_at > STALLED_SECONDS
-        self.feed.replace_stuck_reader()
-        self._fault_reason = (
-            "A model has stopped answering." if self.is_stalled else self.feed.lost()
-        )
-        if self._fault_reason:
-            self._engine.forget()
-
-    def start_frame(self, wake: Callable[[], None]) -> bool:
-        """Hand the next frame to the models that want it, if there is one and they have room."""
-        every_frame = [model for model in self._models if not model.interval_seconds]
-        if len(self._pending) >= MAX_PENDING_FRAMES or not all(
-            model.has_room for model in every_frame
-        ):
-            return False
-        if self.feed.drops or not self._next:
-            self._next = self.feed.take() or self._next
-        arrival = self._next
-        if arrival is None:
-            return False
-        is_due, is_tracking = self._gate.is_due(arrival), self._engine.has_live_track
-        # Whether anyone is in view depends on frames still with the models. A file always waits
-        # for them, to replay the same way every time.
-        is_sure = is_due or (is_tracking and self.feed.source.live)
-        if not is_sure and any(pending.jobs for pending in self._pending):
-            return False
-        if wanted := is_due or is_tracking:
-            self._gate.note_look(arrival)
-        jobs = {model.name: model.submit(arrival.frame, wake) for model in every_frame if wanted}
-        for model in self._models:
-            if model.interval_seconds and self._is_due(model, arrival):
-                self._due_seconds[model.name] = arrival.seconds + model.interval_seconds - 1e-6
-                # A file waits for the answer, to replay the same way every time. A camera does not.
-                waiting = self._background_jobs if self.feed.source.live else jobs
-                waiting[model.name] = model.submit(arrival.frame, wake)
-        self._pending.append(_Pending(arrival, jobs))
-        self._next = None
-        if not jobs:
-            wake()
-        return True
+    def start_frame(self) -> bool:
+        return self._scheduler.start_frame(is_tracking=self._engine.is_tracking)
 
     def finished(self) -> Iterator[tuple[Frame, Result, list[Event]]]:
-        while self._pending and all(job.done() for job in self._pending[0].jobs.values()):
-            pending = self._pending.popleft()
-            self._progress_at = time.monotonic()
-            late = [name for name, job in self._background_jobs.items() if job.done()]
-            jobs = {**pending.jobs, **{name: self._background_jobs.pop(name) for name in late}}
+        for scheduled in self._scheduler.finished():
             try:
-                findings = self._findings(jobs)
+                looks = self._collect(scheduled)
             except PictureError as error:  # A JPEG that was left for DVPP is decoded only now.
-                log.warning("Skipped: %s", error)
+                if not self.feed.source.live:
+                    log.warning("Skipped: %s", error)
                 continue
-            yield pending.arrival.frame, *self._conclude(pending.arrival, findings)
+            yield scheduled.item.frame, *self._conclude(scheduled.item, looks)
 
-    def status(self) -> CameraStatus:
-        """How things stood at the last `check_health`."""
-        reason = (
-            self._fault_reason
-            or next(iter(self._model_faults.values()), "")
-            or self.feed.bad_picture
-        )
-        state: State = "watching" if self._finish_times else "starting"
+    def check(self) -> CameraStatus:
+        """Notice whatever has gone wrong, and say how things stand."""
         if self.done:
             return CameraStatus(self.name, "ended")
-        if reason:
-            state = "fault"
-        elif any(model.runtime.preparing for model in self._models):
-            state = "preparing"
+        self.feed.replace_stuck_reader()
+        state, reason = self.health.check()
+        if state == "fault":
+            self._engine.forget()
+        for name in self.health.failed_models:
+            self._engine.forget_model(name)
         return CameraStatus(self.name, state, reason, tuple(self._engine.alerts))
 
-    def _is_due(self, model: Model, arrival: FeedFrame) -> bool:
-        if arrival.frame.path:
-            return True
-        return (
-            arrival.seconds >= self._due_seconds[model.name]
-            and model.name not in self._background_jobs
-        )
-
-    def _findings(self, jobs: dict[str, Future[Any]]) -> dict[str, Any]:
-        findings = {}
-        for name, job in jobs.items():
+    def _collect(self, scheduled: Scheduled) -> dict[str, Look[Any]]:
+        looks = {}
+        for name, (item, job) in scheduled.jobs.items():
             try:
-                findings[name] = job.result()
-                self._model_faults.pop(name, None)
+                looks[name] = job.result()
             except WatchError as error:
-                if (
-                    isinstance(error, PictureError)
-                    or not self.feed.source.live
-                    or not self._finish_times
-                ):
+                can_wait = self.feed.source.live and self.health.has_analysed
+                if isinstance(error, PictureError) or not can_wait:
                     raise
-                self._model_faults[name] = str(error)
-                self._engine.forget_model(name)
-        return findings
+                self.health.model_errors[name] = str(error)
+            else:
+                self.health.model_errors.pop(name, None)
+                self._last_looks[name] = item, looks[name]
+        return looks
 
-    def _conclude(self, arrival: FeedFrame, findings: dict[str, Any]) -> tuple[Result, list[Event]]:
-        frame, now, clock = arrival.frame, time.monotonic(), dt.datetime.now()
+    def _conclude(self, item: FeedFrame, looks: dict[str, Look[Any]]) -> tuple[Result, list[Event]]:
+        frame, now, clock = item.frame, self._clock(), dt.datetime.now()
+        decision = self._engine.update(looks, item.seconds, clock, at_once=frame.path is not None)
+        if item.is_sample:
+            self.health.note_sample(analysed=bool(looks))
+        # A lit face in a dark room shows that the camera can see.
+        can_see = self._engine.sees_object and item.flaw != FROZEN
+        self.health.flaw = "" if can_see else item.flaw
+        if self.health.blindness:
+            decision = Decision(decision.observations, (), ())
         self._finish_times.append(now)
         result = Result(
             self.name,
-            arrival.index,
-            arrival.seconds,
-            self._models[0].runtime.name,
+            item.index,
+            item.seconds,
+            self._runtime.name,
             live=self.feed.source.live,
             path=str(frame.path) if frame.path else None,
-            analysed=bool(findings),
-            latency_seconds=now - frame.arrived,
+            observations=decision.observations,
+            analysed_by=tuple(looks),
+            alerts=decision.alerts,
+            latency_seconds=time.monotonic() - frame.arrived,
             frames_per_second=(len(self._finish_times) - 1)
             / max(now - self._finish_times[0], 1e-6),
         )
-        triggered = self._engine.update(findings, size_of(frame.content), result, clock.time())
-        return result, [
-            Event(rule, copy(subject), clock.astimezone(), result, frame)
-            for rule, subject in triggered
-        ]
+        return result, [self._event(rule, subject, clock) for rule, subject in decision.triggered]
+
+    def _event(self, rule: Rule, subject: Subject, clock: dt.datetime) -> Event:
+        """Its picture is the frame that the model looked at, which need not be the newest."""
+        item, look = self._last_looks[subject.model]
+        boxes = look.prediction.xyxy.tolist() if isinstance(look.prediction, Detections) else []
+        return Event(
+            clock.astimezone(),
+            self.name,
+            rule.name,
+            subject.best_of(rule.labels),
+            subject.score_for(rule.labels),
+            subject.box,
+            rule.outputs,
+            Evidence(item.frame, item.background, boxes, subject.region),
+        )

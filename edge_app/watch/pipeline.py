@@ -10,15 +10,15 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from edge_app.alerts.results import Status
 from edge_app.core.waiting import Waker
 from edge_app.outputs.dispatch import Dispatcher
+from edge_app.outputs.messages import Status
 from edge_app.watch.camera import Camera
-from edge_app.watch.workers import Model
+from edge_app.watch.workers import ModelWorker
 
 IDLE_SECONDS = 0.2
 TICK_SECONDS = 1.0
-STATUS_SECONDS = 0.05
+STATUS_SECONDS = 0.2
 """Cameras are asked how they are this often at most. A change of alerts is told at once."""
 
 
@@ -28,7 +28,7 @@ class Pipeline:
     def __init__(
         self,
         cameras: Sequence[Camera],
-        models: Sequence[Model],
+        workers: Sequence[ModelWorker],
         outputs: Dispatcher,
         waker: Waker,
         *,
@@ -36,23 +36,24 @@ class Pipeline:
     ) -> None:
         self._cameras = cameras
         self._turns = deque(cameras)
-        self._models = models
+        self._workers = workers
         self._outputs = outputs
+        self._waker = waker
         self._wait_for_cameras = wait_for_cameras
         self._status = Status()
-        self._stopping = False
-        self._waker = waker
 
     def run(self) -> None:
         """Watch until every source has ended, or until `stop`. Raises a file's error at the end."""
         for camera in self._cameras:
-            camera.feed.start(self._waker.wake)
+            camera.feed.start()
         self._publish_status()
         ticked_at = asked_at = 0.0
-        while not self._stopping and not all(camera.done for camera in self._cameras):
-            self._waker.wait(IDLE_SECONDS)
+        is_busy = False
+        while not self._waker.is_stopping and not all(camera.done for camera in self._cameras):
+            if not is_busy:
+                self._waker.wait(IDLE_SECONDS)
             self._publish_results()
-            self._start_frames()
+            is_busy = self._start_frames()
             now = time.monotonic()
             if now - asked_at >= STATUS_SECONDS:
                 asked_at = now
@@ -68,34 +69,33 @@ class Pipeline:
 
     def stop(self) -> None:
         """Safe in any thread, and in a signal handler."""
-        self._stopping = True
-        self._waker.wake()
+        self._waker.stop()
 
-    def _start_frames(self) -> None:
+    def _start_frames(self) -> bool:
         """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
-        while served := [c for c in self._turns if c.start_frame(self._waker.wake)]:
-            for camera in served:
-                self._turns.remove(camera)
-            self._turns.extend(served)
+        served = [camera for camera in self._turns if camera.start_frame()]
+        for camera in served:
+            self._turns.remove(camera)
+            self._turns.append(camera)
+        return bool(served)
 
     def _publish_results(self) -> None:
         for number, camera in enumerate(self._cameras):
             for frame, result, events in camera.finished():
                 told = self._status.cameras[number]
-                if told.state != "watching" or told.alerts != tuple(result.alerts):
+                if told.state in ("starting", "preparing") or told.alerts != tuple(result.alerts):
                     self._publish_status()
                 for event in events:
                     self._outputs.event(event)
                 self._outputs.frame(frame, result)
 
     def _publish_status(self) -> None:
-        for camera in self._cameras:
-            camera.check_health()
+        runtimes = {worker.name: worker.model.runtime for worker in self._workers}
         status = Status(
-            tuple(camera.status() for camera in self._cameras),
-            tuple((model.name, model.runtime.name) for model in self._models),
-            " ".join(model.runtime.degraded for model in self._models).strip(),
-            any(camera.is_stalled for camera in self._cameras),
+            tuple(camera.check() for camera in self._cameras),
+            tuple((name, runtime.name) for name, runtime in runtimes.items()),
+            (*((name, r.degraded) for name, r in runtimes.items()), *self._outputs.problems()),
+            any(camera.health.is_stalled for camera in self._cameras),
         )
         if status != self._status:
             self._status = status

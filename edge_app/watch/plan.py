@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import logging
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from edge_app.board.header import find_line
 from edge_app.bundles.bundle import Bundle, open_bundle
 from edge_app.config import Config
 from edge_app.core.errors import WatchError, suggest
-from edge_app.core.geometry import Size
 from edge_app.sources import source_for
+from edge_app.sources.address import is_address, parse_address
 from edge_app.sources.base import Source
 from edge_app.sources.demo import Demo
+
+log = logging.getLogger(__name__)
 
 OUTPUT_NAMES = ("console", "screen", "gpio", "web", "mqtt", "webhook")
 
@@ -28,6 +31,11 @@ class Plan:
 
     def rules_for(self, camera: str) -> list[Rule]:
         return [rule for rule in self.rules if not rule.cameras or camera in rule.cameras]
+
+    @property
+    def object_labels(self) -> list[str]:
+        specs = [bundle.spec for bundle in self.bundles.values() if bundle.spec.task == "detect"]
+        return [label for spec in specs for label in spec.labels]
 
     def destinations(self) -> list[str]:
         """Where some rule's alerts will reach a person or a machine, in words."""
@@ -46,13 +54,9 @@ class Plan:
 def make_plan(config: Config) -> Plan:
     if not config.camera:
         raise WatchError("No camera was named. Try --camera 0, or --camera demo.")
+    opened_sources = [source_for(camera) for camera in config.camera]
     _refuse_twins("cameras", [camera.title for camera in config.camera])
-    sources = {
-        camera.title: source_for(
-            camera.source, Size(camera.width, camera.height), camera.frames_per_second
-        )
-        for camera in config.camera
-    }
+    sources = {camera.title: source for camera, source in zip(config.camera, opened_sources)}
     for source in sources.values():
         if isinstance(source, Demo):
             source.repeats = config.web is not None  # Nine seconds is too short to open a page in.
@@ -61,18 +65,56 @@ def make_plan(config: Config) -> Plan:
     opened = [open_bundle(model.bundle) for model in config.model]
     _refuse_twins("models", [bundle.name for bundle in opened])
 
-    rules = config.rules
-    if rules is None:
-        alerts = (bundle.spec.alert for bundle in opened if bundle.spec.alert)
-        rules = list({alert.name: Rule(**alert.model_dump()) for alert in alerts}.values())
+    bundles = {bundle.name: bundle for bundle in opened}
+    rules = _default_rules(opened) if config.rules is None else config.rules
+    rules = [_with_camera_names(rule, config) for rule in rules]
     _refuse_twins("rules", [rule.name for rule in rules])
-    labels = [label for bundle in opened for label in bundle.spec.labels]
     outputs = [*OUTPUT_NAMES, *(pin.name for pin in config.gpio)]
     for rule in rules:
-        _check_names(rule, "labels", rule.labels, labels)
+        _check_names(rule, "models", rule.models, bundles)
+        _check_labels(rule, [bundles[name] for name in rule.models or bundles])
         _check_names(rule, "cameras", rule.cameras, sources)
         _check_names(rule, "outputs", rule.outputs or (), outputs)
-    return Plan(config, sources, {bundle.name: bundle for bundle in opened}, rules)
+    return Plan(config, sources, bundles, rules)
+
+
+def _default_rules(bundles: Sequence[Bundle]) -> list[Rule]:
+    """Each listens to its own model alone. Those after the first of a name take the model's too."""
+    rules: dict[str, Rule] = {}
+    for bundle in bundles:
+        if alert := bundle.spec.alert:
+            name = f"{alert.name}-{bundle.name}" if alert.name in rules else alert.name
+            rules[name] = Rule(name=name, labels=alert.labels, models=[bundle.name])
+    return list(rules.values())
+
+
+def _with_camera_names(rule: Rule, config: Config) -> Rule:
+    """A rule may give a network camera by its address, or by the start of it."""
+    addresses = {
+        camera.title: parse_address(text)
+        for camera in config.camera
+        if is_address(text := camera.source.get_secret_value())
+    }
+    names = []
+    for given in rule.cameras:
+        if is_address(given) and given not in addresses and "~" not in given.split("/")[2]:
+            start = parse_address(given)
+            exact = [n for n, address in addresses.items() if address.location == start.location]
+            longer = [n for n, a in addresses.items() if a.location.startswith(start.location)]
+            names += exact or longer or [str(start)]
+        else:
+            names.append(given)
+    return rule.model_copy(update={"cameras": names})
+
+
+def _check_labels(rule: Rule, bundles: Sequence[Bundle]) -> None:
+    _check_names(rule, "labels", rule.labels, [n for bundle in bundles for n in bundle.spec.labels])
+    for label in () if rule.models else rule.labels:
+        if len(owners := [bundle.name for bundle in bundles if label in bundle.spec.labels]) > 1:
+            log.warning(
+                "Rule '%s' hears '%s' from %s. Its key `models` can choose between them.",
+                *(rule.name, label, " and ".join(owners)),
+            )
 
 
 def _refuse_twins(kind: str, names: list[str]) -> None:
@@ -91,7 +133,10 @@ def _check_names(rule: Rule, key: str, names: Iterable[str], known: Collection[s
 
 def _protect_inputs(config: Config) -> None:
     for camera in config.camera:
-        source = Path(camera.source).expanduser().resolve()
+        text = camera.source.get_secret_value()
+        if is_address(text):
+            continue
+        source = Path(text).expanduser().resolve()
         for flag, target in (("--save", config.save), ("--results", config.results)):
             is_input = target and source.exists() and target.resolve() == source
             holds_input = target and source.is_file() and target.resolve() == source.parent

@@ -1,59 +1,97 @@
-"""A bundle, opened and ready to look at frames."""
+"""A model's threads in the loop, so that a slow model never holds up another."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from edge_app.alerts.states import Thresholds
-from edge_app.bundles.bundle import Bundle
-from edge_app.preprocess.cpu import Resizer
-from edge_app.runtime.base import Runtime, usable_cores
-from edge_app.sources.base import Frame
-from edge_app.tasks import TASKS
+from edge_app.alerts.states import Look, Thresholds
+from edge_app.alerts.subjects import Polygon
+from edge_app.core.geometry import bounding_rect, size_of
+from edge_app.core.images import pixels_of
+from edge_app.core.waiting import Clock
+from edge_app.model import Model
+from edge_app.runtime.base import usable_cores
+from edge_app.sources.sampling import FeedFrame
+
+Job = Future[Look[Any]]
+
+TIMED_JOBS = 5
 
 
-class Model:
-    """Runs a task in threads of its own, so that a slow model never holds up another.
-
-    With `per_second` it looks at only some frames.
-    """
+class ModelWorker:
+    """Serves every camera. With `per_second` it looks that often, whatever moves."""
 
     def __init__(
         self,
-        name: str,
-        bundle: Bundle,
-        runtime: Runtime,
-        resize: Resizer,
+        model: Model,
         thresholds: Thresholds,
+        on_done: Callable[[], None],
+        *,
         per_second: float | None = None,
+        clock: Clock = time.monotonic,
     ) -> None:
-        self.name = name
-        self.spec = bundle.spec
-        self.runtime = runtime
+        self.model = model
+        self.name = model.name
         self.thresholds = thresholds
-        self.interval_seconds = 1 / per_second if per_second else 0.0
-        self._task = TASKS[bundle.spec.task](bundle.spec, runtime, thresholds.decoded, resize)
+        self.per_second = per_second
+        self._on_done = on_done
+        self._clock = clock
         # One frame more than the runtime can serve, to preprocess while the others infer. With no
         # core to spare it waits in the queue, where a thread finds it without having to be woken.
-        self._capacity = runtime.workers + 1
-        self._pool = ThreadPoolExecutor(min(self._capacity, usable_cores()), name)
-        self._running: set[Future[Any]] = set()
+        self._capacity = model.runtime.workers + 1
+        self._pool = ThreadPoolExecutor(min(self._capacity, usable_cores()), self.name)
+        self._running: dict[Job, float] = {}
+        self._prepared_at = clock()
+        self._job_seconds: deque[float] = deque(maxlen=TIMED_JOBS)
 
     @property
     def has_room(self) -> bool:
         return len(self._running) < self._capacity
 
-    def submit(self, frame: Frame, on_done: Callable[[], None]) -> Future[Any]:
-        job = self._pool.submit(self._task, frame.content)
-        self._running.add(job)
-        job.add_done_callback(self._running.discard)
-        job.add_done_callback(lambda _: on_done())
+    @property
+    def has_answered(self) -> bool:
+        return bool(self._job_seconds)
+
+    def silent_seconds(self) -> float:
+        """How long its oldest job has waited, not counting a conversion."""
+        now = self._clock()
+        if self.model.runtime.preparing:
+            self._prepared_at = now
+        return now - max(min(self._running.copy().values(), default=now), self._prepared_at)
+
+    def best_rate(self) -> float:
+        """The most frames a second that it could analyse, by its last few."""
+        times = self._job_seconds.copy()
+        seconds = statistics.median(times) if len(times) == TIMED_JOBS else 0
+        return min(self.model.runtime.workers / max(seconds, 1e-6), self.per_second or 1e6)
+
+    def submit(self, item: FeedFrame, zones: Sequence[Polygon] = ()) -> Job:
+        job = self._pool.submit(self._look, item, zones)
+        self._running[job] = self._clock()
+        job.add_done_callback(self._finish)
         return job
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self.runtime.close()
+        self.model.close()
         # An interrupted conversion clears its drafts away.
-        wait(self._running.copy(), timeout=2)
+        wait(list(self._running.copy()), timeout=2)
+
+    def _look(self, item: FeedFrame, zones: Sequence[Polygon]) -> Look[Any]:
+        started, content = self._clock(), item.frame.content
+        size = size_of(content)
+        prediction = self.model(content)
+        in_zones = {
+            zone: self.model(pixels_of(content)[bounding_rect(zone, size).slices]) for zone in zones
+        }
+        self._job_seconds.append(self._clock() - started)
+        return Look(prediction, size, item.seconds, in_zones)
+
+    def _finish(self, job: Job) -> None:
+        del self._running[job]
+        self._on_done()

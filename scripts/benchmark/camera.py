@@ -95,7 +95,7 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
     def with_one_worker() -> float:
         """The board has one too. It leaves the app a core whose caches the model does not empty."""
         with mock.patch(
-            "edge_app.watch.assembly.open_runtime", lambda *a, **_: open_runtime(*a, max_workers=1)
+            "edge_app.model.open_runtime", lambda *a, **_: open_runtime(*a, max_workers=1)
         ):
             return outside_the_model()
 

@@ -7,14 +7,13 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deploy import app_parts, on_board, wheels
+from deploy import app_parts, on_board, settings, wheels
 from deploy.errors import PushError
-from deploy.releases import with_keys
 from edge_app.bundles.bundle import open_bundle
+from edge_app.core.schema import read_yaml
 from tests.support.app import ROOT
 from tests.support.parts import free_port, program
 
@@ -37,6 +36,15 @@ web:
 show: false"""
 
 
+def with_keys(text, keys):
+    return settings.with_keys(text, keys, {})[0]
+
+
+def as_the_app_reads(text):
+    Path("read.yaml").write_text(text, encoding="utf-8")
+    return read_yaml(Path("read.yaml"))
+
+
 @given(
     st.dictionaries(
         st.sampled_from(["camera", "gpio", "model"]),
@@ -45,17 +53,35 @@ show: false"""
 )
 def test_flags_change_their_keys_and_nothing_else(keys):
     text = with_keys(CONFIG, keys)
-    assert yaml.safe_load(text) == {**yaml.safe_load(CONFIG), **keys}
+    assert as_the_app_reads(text) == {**as_the_app_reads(CONFIG), **keys}
     assert "# The door." in text
     assert "# Keep this." in text
 
 
-def test_a_new_web_address_keeps_the_password():
-    once = with_keys(CONFIG, {"web": "0.0.0.0:81"})
-    assert yaml.safe_load(with_keys(once, {"web": "82"}))["web"] == {
-        "listen": "82",
-        "password": "it's # secret",
-    }
+@pytest.mark.parametrize(
+    ("line", "password"),
+    [
+        ("password: 'it''s # secret'", "it's # secret"),
+        ("password: correct horse battery", "correct horse battery"),
+        ("password: 00123456", "00123456"),
+        ("# password: revoked-long-ago", None),
+    ],
+)
+def test_a_new_web_address_keeps_the_password_as_it_is(line, password):
+    once = with_keys(f"web:\n  listen: 80\n  {line}\n", {"web": "0.0.0.0:81", "show": True})
+    keys = as_the_app_reads(with_keys(once, {"web": "82"}))
+    assert (keys["web"]["listen"], keys["web"].get("password"), keys["show"]) == (
+        "82",
+        password,
+        "true",
+    )
+
+
+def test_earlier_flags_fill_only_the_keys_that_a_new_file_lacks():
+    text, kept = settings.with_keys("# gpio: 7\ncamera: 1", {}, {"camera": ["0"], "gpio": ["16"]})
+    assert (as_the_app_reads(text), kept) == ({"camera": "1", "gpio": ["16"]}, {"gpio": ["16"]})
+    with pytest.raises(PushError, match=r"^The configuration is not valid YAML, at line 1\.$"):
+        with_keys("password: *secret", {})
 
 
 def test_the_lite_wheel_is_kept_only_if_its_checksum_is_right(monkeypatch, tmp_path):

@@ -45,9 +45,15 @@ def test_scene(data, lite):
             lambda spans, end: len(spans) == 1 and spans[0][0] <= 1 and spans[0][1] == end,
         ),
         ("bare_signing.mkv", lambda spans, end: len(spans) == 1),
-        ("puts_mask_on.mp4", lambda spans, end: all(last <= 5 for _, last in spans)),
-        # Its first minute shows people from behind.
-        ("room_mostly_still.mp4", lambda spans, end: all(first > 60 for first, _ in spans)),
+        (
+            "puts_mask_on.mp4",
+            lambda spans, end: len(spans) == 1 and spans[0][0] <= 1 and spans[0][1] <= 5,
+        ),
+        # Its first minute shows people from behind. Later a bare face turns to the camera.
+        (
+            "room_mostly_still.mp4",
+            lambda spans, end: spans and all(first > 60 for first, _ in spans),
+        ),
     ],
 )
 def test_clips(data, lite, clip, is_expected):

@@ -1,16 +1,15 @@
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from edge_app import config as settings
 from edge_app.alerts.rules import Rule
+from edge_app.bundles.bundle import BUILT_IN
 from edge_app.config import load_config
 from edge_app.core.errors import WatchError
-from edge_app.core.schema import Settings
-from edge_app.sources.stream import without_secrets
+from edge_app.core.schema import Settings, revealed
 from edge_app.watch.plan import make_plan
 from tests.support.app import ROOT
 
@@ -25,7 +24,7 @@ def test_flags_win_and_short_forms_expand():
         "\ufeffcamera: 0\r\n\r\ngpio: [16, {pin: 18, mode: healthy}]\r\nmin_score: 0.5\r\n",
         min_score=0.7,
     )
-    assert ([c.source for c in config.camera], [p.pin for p in config.gpio], config.min_score) == (
+    assert ([c.title for c in config.camera], [p.pin for p in config.gpio], config.min_score) == (
         ["0"],
         ["16", "18"],
         0.7,
@@ -33,7 +32,10 @@ def test_flags_win_and_short_forms_expand():
 
 
 def test_the_web_flag_keeps_the_files_password():
-    assert load("web: {password: long-enough}", web="0.0.0.0:80").web.password == "long-enough"
+    assert (
+        load("web: {password: long-enough}", web="0.0.0.0:80").web.password.get_secret_value()
+        == "long-enough"
+    )
 
 
 def test_values_are_read_as_they_are_written():
@@ -41,7 +43,7 @@ def test_values_are_read_as_they_are_written():
     config = load(
         "camera: {source: 0, name: no}\nweb: {password: 01234567}\nmqtt: {host: h, password: 1.10}"
     )
-    assert (config.camera[0].name, config.web.password, config.mqtt.password) == (
+    assert (config.camera[0].name, *map(revealed, (config.web.password, config.mqtt.password))) == (
         "no",
         "01234567",
         "1.10",
@@ -73,6 +75,9 @@ def test_values_are_read_as_they_are_written():
         ("gpio:\n\t- 16", "line 2: not valid YAML"),
         ("- camera", "must hold lines of the form"),
         ("min_score: 40", "min_score"),
+        ("save: true", "save: it takes the name of a file"),
+        ("mqtt: on", "give its host"),
+        ("rules: [{name: a, labels: face, models: msk}]", "Did you mean 'mask'?"),
         ("web: 0.0.0.0:8080", "needs a password"),
         ("web: http", "[HOST:]PORT"),
         ("gpio: 6", "Pin 6 is ground"),
@@ -86,14 +91,73 @@ def test_mistakes_are_named(text, words):
         make_plan(load(text, **({} if "camra" in text else {"camera": "demo"})))
 
 
-@given(st.text(min_size=1).map(lambda text: f"S3CRET{text}S3CRET"))
-def test_no_password_survives_in_a_cameras_name(secret):
-    for address in (
-        f"rtsp://admin:{secret}@cam/live",
-        f"http://cam/video?pwd={secret}",
-        f"rtsp://cam/user=a&password={secret}",
-    ):
-        assert "S3CRET" not in without_secrets(address)
+@pytest.mark.parametrize("word", ["false", "Off", "no", "none", '""', "", "null"])
+def test_every_way_of_saying_off_is_off(word):
+    keys = ("save", "results", "mqtt", "web", "webhook", "gpio")
+    config = load("".join(f"{key}: {word}\n" for key in keys))
+    assert not any(getattr(config, key) for key in keys)
+    assert load(f"mqtt:\n  host: h\n  discovery_prefix: {word}").mqtt.discovery_prefix is None
+
+
+def test_an_empty_key_has_its_default_and_a_tilde_is_home():
+    config = load("events:\n  snapshots:\n  keep_days:\n  folder: ~/门\nruntime:\nsave: ~/a.mp4")
+    assert (config.events.snapshots, config.events.keep_days) == ("pixelated", 30)
+    assert (config.events.folder, config.save) == (Path.home() / "门", Path.home() / "a.mp4")
+    assert load("events: {snapshots: off}").events.snapshots == "none"
+    assert load("save: ./false").save == Path("false")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "camera: rtsp:/admin:S3CRET@cam/live",
+        "camera: rtps://cam/S3CRET",
+        "camera: admin:S3CRET@cam/live",
+        "camera: 10.0.0.9/S3CRET/video",
+        "camera: rtsp://admin:S3CRET",
+        "camera: [rtsp://a:S3CRET@cam/S3CRET, rtsp://b:S3CRET@cam/S3CRET]",
+        "camera: {source: rtsp://admin:a,S3CRET@cam/live}",
+        "camera: {rtsp://admin:S3CRET@cam/live}",
+        "camera: demo\nrules: [{name: a, labels: face, cameras: 'rtsp://a:S3CRET@b/S3CRET'}]",
+        "mqtt: {host: h, password: *S3CRET}",
+        "mqtt: {host: h, password: !S3CRET }",
+        "mqtt: {host: h, password: ab,S3CRET}",
+        "web: {password: S3CRET}",
+        "web: http://admin:S3CRET@0.0.0.0:80",
+        "webhook: htp://hook/S3CRET",
+    ],
+)
+def test_no_error_quotes_a_secret(text):
+    with pytest.raises(WatchError) as refusal:
+        make_plan(load(text))
+    assert "S3CRET" not in str(refusal.value)
+
+
+def test_a_configuration_prints_no_secret():
+    config = load(
+        "camera: rtsp://a:S3CRET@b/c\nweb: {password: S3CRETS3CRET}\nmqtt: {host: h, password: "
+        "S3CRET}\nwebhook: {url: 'http://h/S3CRET', headers: {Authorization: S3CRET}}"
+    )
+    assert "S3CRET" not in repr(config) + config.model_dump_json()
+
+
+def test_a_rule_may_name_a_camera_by_its_address():
+    plan = make_plan(
+        load(
+            "camera: ['rtsp://a:b@nvr/1?key=k', 'rtsp://a:b@nvr/2']\n"
+            "rules: [{name: a, labels: face, cameras: 'rtsp://nvr/1'}]"
+        )
+    )
+    assert [len(plan.rules_for(name)) for name in plan.sources] == [1, 0]
+
+
+def test_each_models_default_rule_is_its_own():
+    shutil.copytree(BUILT_IN / "mask", "spare")
+    rules = make_plan(load("camera: demo\nmodel: [mask, spare]")).rules
+    assert [(r.name, r.models) for r in rules] == [
+        ("no-mask", ["mask"]),
+        ("no-mask-spare", ["spare"]),
+    ]
 
 
 def test_the_source_is_never_overwritten():

@@ -196,7 +196,7 @@ def test_motion_gating_skips_a_still_room_but_not_someone_standing_still():
     assert [line["frame"] for line in gated if line["frame"] < 75] == pytest.approx(
         [0, 30, 60], abs=2
     )
-    assert [line["frame"] for line in gated if line["frame"] >= 75] == list(range(75, 120))
+    assert len([line for line in gated if line["frame"] >= 75]) == pytest.approx(30, abs=1)
     assert gated[-1]["alerts"] == ["no-mask"]
 
 

@@ -8,6 +8,7 @@ import signal
 import socket
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -66,6 +67,12 @@ def test_the_pin_follows_alerts_with_a_full_disk_a_dead_broker_a_hung_webhook_an
                 camera.show(pictures.masked())
                 wait_for(lambda: not app.is_high(), 10)
             assert "disk is full" in app.log
+            wait_for(
+                lambda: all(
+                    f"{part}: " in app.api("status")["degraded"]
+                    for part in ("history", "results", "mqtt")
+                )
+            )
             assert hook.headers
             (small_disk / "filler").unlink()
         assert (
@@ -96,3 +103,25 @@ def test_after_twenty_kills_every_reported_event_is_there():
     assert set(reported) <= {event["id"] for event in stored if event["snapshot"]}
     with closing(sqlite3.connect("state/events.sqlite")) as database:
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_a_log_that_nobody_reads_stops_neither_deliveries_nor_sigterm():
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while os.write(writer, bytes(4096)):
+            pass
+    os.set_blocking(writer, True)
+    with MjpegCamera(pictures.bare()) as camera, Webhook() as hook:
+        rules = [{"name": name, "labels": "face"} for name in "abc"]
+        config = write_config(camera=camera.url, webhook=hook.url, rules=rules, events=False)
+        command = [sys.executable, "-m", "edge_app", "--config", config]
+        with subprocess.Popen(command, stdout=writer, stderr=writer) as app:
+            try:
+                wait_for(lambda: len(hook.accepted) == 3)
+                app.terminate()
+                assert app.wait(20) == 0
+            finally:
+                app.kill()
+    os.close(reader)
+    os.close(writer)

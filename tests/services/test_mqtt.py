@@ -2,13 +2,18 @@
 
 import json
 import signal
-import subprocess
+import socket
+import threading
+from contextlib import suppress
 from pathlib import Path
 
+from edge_app.alerts.rules import Rule
+from edge_app.config import MqttSettings
+from edge_app.outputs.mqtt import Mqtt
 from tests.support import pictures
-from tests.support.app import RunningApp, run, write_config
-from tests.support.parts import program, wait_for
-from tests.support.servers import Broker, MjpegCamera, Subscriber
+from tests.support.app import RunningApp, fetch, run, write_config
+from tests.support.parts import wait_for
+from tests.support.servers import Broker, MjpegCamera, Subscriber, self_signed
 
 
 def test_states_discovery_an_outage_and_the_last_will():
@@ -42,14 +47,7 @@ def test_states_discovery_an_outage_and_the_last_will():
 
 
 def test_tls_with_a_trusted_certificate_and_not_without():
-    request = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem"
-    )
-    subject = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
-    subprocess.run(
-        [program("openssl"), *request.split(), *subject.split()], check=True, capture_output=True
-    )
-    Path("key.pem").chmod(0o644)
+    self_signed("key.pem", "ca.pem")
     with (
         Broker("certfile ca.pem", "keyfile key.pem") as broker,
         Subscriber(broker.port, "ca.pem") as heard,
@@ -61,3 +59,74 @@ def test_tls_with_a_trusted_certificate_and_not_without():
         run("--config", write_config(camera="demo", mqtt={**mqtt, "ca_file": "ca.pem"}))
         wait_for(lambda: heard.on("/event") and heard.on("/availability")[-1] == "offline")
         assert "ON" in heard.on("/alert/no-mask")
+
+
+def retained(broker):
+    with Subscriber(broker.port, name="newcomer") as heard:
+        heard.catch_up()
+        return dict(heard.messages)
+
+
+def test_a_clean_stop_turns_alerts_off_and_a_rename_leaves_no_old_topics():
+    with Broker() as broker, MjpegCamera(pictures.bare()) as camera:
+        mqtt = {"host": "127.0.0.1", "port": broker.port, "node": "box"}
+        for name in ("old", "new"):
+            rules = [{"name": f"{name}-rule", "labels": "face"}]
+            config = write_config(
+                camera={"source": camera.url, "name": name}, mqtt=mqtt, rules=rules
+            )
+            with RunningApp("--config", config) as app:
+                app.wait_for_log("stored")
+        left = retained(broker)
+        assert left["aipro-watch/box/camera/new/alert/new-rule"] == "OFF"
+        assert left["aipro-watch/box/camera/new/availability"] == "offline"
+        assert not [topic for topic in left if "old" in topic]
+
+
+def test_two_instances_under_one_node_keep_each_others_topics():
+    with Broker() as broker:
+        settings = MqttSettings(host="127.0.0.1", port=broker.port, node="box")
+        outputs = []
+        for camera in ("first", "second"):
+            outputs.append(Mqtt(settings, {camera: [Rule(name="rule", labels="face")]}))
+            wait_for(lambda: any(camera in topic for topic in retained(broker)))  # noqa: B023
+        wait_for(lambda: sum("/alert/" in topic for topic in retained(broker)) == 2)
+        for output in outputs:
+            output.disconnect()
+
+
+def test_a_broker_that_refuses_our_topics_is_degraded_and_loses_no_event():
+    Path("acl").write_text("topic readwrite elsewhere/#\n")
+    with Broker("acl_file acl") as broker, MjpegCamera(pictures.bare()) as camera:
+        mqtt = {"host": "127.0.0.1", "port": broker.port}
+        with RunningApp("--config", write_config(camera=camera.url, mqtt=mqtt, web=0)) as app:
+            app.wait_for_log("stored")
+            wait_for(lambda: "Not authorized" in app.api("status")["degraded"])
+            assert b'aipro_part_degraded{part="mqtt"} 1' in fetch(app.url + "metrics")[1]
+            Path("acl").write_text("topic readwrite #\n")
+            with Subscriber(broker.port) as heard:
+                broker.process.send_signal(signal.SIGHUP)
+                wait_for(lambda: heard.on("/event") and not app.api("status")["degraded"])
+
+
+def test_a_broker_that_hangs_up_on_mqtt_5_is_spoken_to_in_the_older_version():
+    def relay(source, target):
+        with suppress(OSError):
+            while data := source.recv(4096):
+                target.sendall(data)
+
+    def admit_only_the_older(door, port):
+        with suppress(OSError):
+            while client := door.accept()[0]:
+                if b"MQTT\x04" in client.recv(64, socket.MSG_PEEK):
+                    inner = socket.create_connection(("127.0.0.1", port))
+                    for ends in ((client, inner), (inner, client)):
+                        threading.Thread(target=relay, args=ends, daemon=True).start()
+                else:
+                    client.close()
+
+    with Broker() as broker, socket.create_server(("127.0.0.1", 0)) as door:
+        threading.Thread(target=admit_only_the_older, args=(door, broker.port), daemon=True).start()
+        output = Mqtt(MqttSettings(host="127.0.0.1", port=door.getsockname()[1]), {"door": []})
+        wait_for(lambda: output.on_tick() or "online" in retained(broker).values())
+        output.disconnect()

@@ -34,3 +34,10 @@ def wait_for(condition, seconds=30, every=0.02):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         time.sleep(every)
     return value
+
+
+class FakeClock:
+    seconds = 0.0
+
+    def __call__(self):
+        return self.seconds

@@ -69,6 +69,14 @@ class MjpegCamera(_Http):
                 request.wfile.write(head + data + b"\r\n")
 
 
+class RawServer(_Http):
+    """Calls `answer` with each request's handler, to write what it likes."""
+
+    def __init__(self, answer):
+        self.answer = answer
+        super().__init__()
+
+
 class Webhook(_Http):
     """Answers with each of `statuses` in turn, then with 200. None hangs."""
 
@@ -131,13 +139,13 @@ class Broker(_Program):
 
 
 class Subscriber:
-    """Hears every topic, in a session that outlasts the connection."""
+    """Hears every topic, in a session that outlasts the connection unless it has a `name`."""
 
-    def __init__(self, port, ca_file=None):
+    def __init__(self, port, ca_file=None, name=None):
         self.messages = []
         subscribed = queue.SimpleQueue()
         client = self._client = paho.Client(
-            paho.CallbackAPIVersion.VERSION2, "listener", clean_session=False
+            paho.CallbackAPIVersion.VERSION2, name or "listener", clean_session=bool(name)
         )
         client.on_message = lambda _, __, m: self.messages.append((m.topic, m.payload.decode()))
         client.on_connect = lambda *_: client.subscribe("#", qos=1)
@@ -156,6 +164,11 @@ class Subscriber:
         self._client.disconnect()
         self._client.loop_stop()
 
+    def catch_up(self):
+        """Wait for all that the broker has retained."""
+        self._client.publish("marker", "!", qos=0)
+        wait_for(lambda: self.on("marker"))
+
     def on(self, ending):
         return [payload for topic, payload in self.messages if topic.endswith(ending)]
 
@@ -163,7 +176,8 @@ class Subscriber:
 class RtspServer(_Program):
     """MediaMTX, with FFmpeg publishing an H.264 clip on each of `names`, in real time."""
 
-    def __init__(self, clip, names=("door",)):
+    def __init__(self, clip, names=("door",), **settings):
+        self._settings = settings
         self.port = free_port()
         self.urls = [f"rtsp://127.0.0.1:{self.port}/{name}" for name in names]
         self._clip = clip
@@ -171,11 +185,9 @@ class RtspServer(_Program):
 
     def start(self):
         config = Path(f"mediamtx-{self.port}.yml")
-        others = "".join(f"{kind}: false\n" for kind in ("rtmp", "hls", "webrtc", "srt"))
-        config.write_text(
-            f"rtspAddress: 127.0.0.1:{self.port}\nrtspTransports: [tcp]\n"
-            f"{others}paths:\n  all_others:\n"
-        )
+        keys = {"rtspAddress": f"127.0.0.1:{self.port}", "rtspTransports": ["tcp"]}
+        keys.update(dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False), **self._settings)
+        config.write_text(json.dumps({**keys, "paths": {"all_others": None}}))
         self._launch(program("mediamtx"), config)
         play = [
             program("ffmpeg"),
@@ -201,7 +213,7 @@ class RtspServer(_Program):
             self._publishers.pop().wait()
 
 
-def as_h264(source, target, *filters):
+def as_h264(source, target, *options):
     """A clip as a network camera would send it: no B-frames, and a key frame each second."""
     encode = [
         "-an",
@@ -219,7 +231,14 @@ def as_h264(source, target, *filters):
         "yuv420p",
     ]
     subprocess.run(
-        [program("ffmpeg"), "-v", "error", "-y", "-i", source, *filters, *encode, target],
+        [program("ffmpeg"), "-v", "error", "-y", "-i", source, *encode, *options, target],
         check=True,
     )
     return target
+
+
+def self_signed(key, certificate):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    names = ["-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate]
+    subprocess.run([program("openssl"), *request.split(), *names], check=True, capture_output=True)
+    Path(key).chmod(0o644)

@@ -180,6 +180,6 @@ class RingMoeSystem(System[RingMoeRecipe]):
     def validate(self, runtime: Runtime) -> dict[str, float]:
         classify = Classifier(self.spec, runtime)
         true_positives = [
-            classify(read_image(image.path)).argmax() == image.class_id for image in self._held_out
+            classify(read_image(image.path)).class_id == image.class_id for image in self._held_out
         ]
         return {"accuracy": round(float(np.mean(true_positives)), 4)}

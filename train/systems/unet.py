@@ -151,7 +151,7 @@ class UNetSystem(System[UNetRecipe]):
     def validate(self, runtime: Runtime) -> dict[str, float]:
         segment, classes = Segmenter(self.spec, runtime), len(self.spec.labels)
         confusions = [
-            pixel_confusion(self._mask(image), segment(read_image(image.path)), classes)
+            pixel_confusion(self._mask(image), segment(read_image(image.path)).class_map, classes)
             for image in self._held_out
         ]
         return score_segments(np.sum(confusions, axis=0), self.spec).metrics

@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-from edge_app.alerts.results import Event, Result, Status
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
 from edge_app.config import WebSettings
 from edge_app.core.errors import WatchError
 from edge_app.history.store import Store
 from edge_app.outputs.base import Output
+from edge_app.outputs.messages import Event, Status
 from edge_app.outputs.web.live import LiveView
 from edge_app.outputs.web.metrics import Metrics
 from edge_app.outputs.web.routes import make_application
@@ -34,10 +35,14 @@ class Web(Output):
     hears_every_event = True
 
     def __init__(
-        self, settings: WebSettings, rules: Mapping[str, list[Rule]], store: Store | None
+        self,
+        settings: WebSettings,
+        rules: Mapping[str, list[Rule]],
+        store: Store | None,
+        labels: Sequence[str] = (),
     ) -> None:
         self._live = LiveView(rules)
-        self._metrics = Metrics(self._live)
+        self._metrics = Metrics(self._live, labels)
         # A malformed request is the sender's problem, and its text may hold a password.
         logging.getLogger("aiohttp.server").addFilter(
             lambda record: (

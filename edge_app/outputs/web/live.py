@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_app import __version__
-from edge_app.alerts.results import CameraStatus, Result, Status
+from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
 from edge_app.outputs.drawing import Annotator, as_jpeg
+from edge_app.outputs.messages import CameraStatus, Status
 from edge_app.sources.base import Frame
 
 OUTPUT_NAME = "web"
@@ -73,7 +74,7 @@ class LiveView:
     def _camera_as_json(self, camera: CameraStatus) -> dict[str, Any]:
         result = (
             self.latest[camera.name][1]
-            if camera.name in self.latest and camera.state == "watching"
+            if camera.name in self.latest and camera.state in ("watching", "degraded")
             else None
         )
         return {

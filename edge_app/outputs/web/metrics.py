@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from edge_app.alerts.results import Event, Result
+from edge_app.alerts.results import Result
+from edge_app.outputs.messages import Event
 from edge_app.outputs.web.live import LiveView
 
 _LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5)
 
 
 class Metrics(Collector):
-    def __init__(self, live: LiveView) -> None:
+    def __init__(self, live: LiveView, labels: Sequence[str]) -> None:
         self._live = live
         self._registry = prometheus.CollectorRegistry()
         self._registry.register(self)
         prometheus.ProcessCollector(registry=self._registry)
 
-        def counter(name: str, meaning: str, *labels: str) -> prometheus.Counter:
+        def counter(name: str, meaning: str, *keys: str) -> prometheus.Counter:
             return prometheus.Counter(
-                f"aipro_{name}", meaning, ("camera", *labels), registry=self._registry
+                f"aipro_{name}", meaning, ("camera", *keys), registry=self._registry
             )
 
         self._frames = counter("frames", "Frames that came from the camera.")
@@ -41,6 +42,14 @@ class Metrics(Collector):
             registry=self._registry,
         )
         self._last_index: dict[str, int] = {}
+        # A series that appears with its first count hides that count from rate() and increase().
+        for camera, rules in live.rules.items():
+            for family in (self._frames, self._analysed, self._dropped, self._latency):
+                family.labels(camera)
+            for rule in rules:
+                self._events.labels(camera, rule.name)
+            for label in labels:
+                self._arrivals.labels(camera, label)
 
     def count_result(self, result: Result) -> None:
         camera = result.camera
@@ -55,7 +64,7 @@ class Metrics(Collector):
             self._arrivals.labels(camera, label).inc()
 
     def count_event(self, event: Event) -> None:
-        self._events.labels(event.result.camera, event.rule.name).inc()
+        self._events.labels(event.camera, event.rule).inc()
 
     def as_text(self) -> bytes:
         return prometheus.generate_latest(self._registry)
@@ -74,10 +83,17 @@ class Metrics(Collector):
             watching.add_metric([camera.name], camera.state == "watching")
             for rule in self._live.rules[camera.name]:
                 active.add_metric([camera.name, rule.name], rule in camera.alerts)
-        yield from (watching, active)
+        parts = GaugeMetricFamily(
+            "aipro_part_degraded",
+            "1 while a model or an output cannot do its job.",
+            labels=["part"],
+        )
+        for part, problem in dict(status.problems).items():
+            parts.add_metric([part], bool(problem))
+        yield from (watching, active, parts)
         yield GaugeMetricFamily(
             "aipro_degraded",
-            "1 if a model has fallen back to a slower runtime.",
+            "1 while any part, or any camera, is degraded.",
             bool(status.degraded),
         )
         yield CounterMetricFamily(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from aiohttp import web
 
 from edge_app.config import WebSettings
 from edge_app.core.errors import WatchError
-from edge_app.core.schema import parse
+from edge_app.core.schema import parse, revealed
 from edge_app.history.reading import EVENT_COLUMNS, Query, Reader, as_csv
 from edge_app.history.store import Store
 from edge_app.outputs.web.guard import Guard, add_headers
@@ -29,7 +30,7 @@ def make_application(
     settings: WebSettings, live: LiveView, metrics: Metrics, store: Store | None
 ) -> web.Application:
     routes = _Routes(live, metrics, store)
-    application = web.Application(middlewares=[Guard(settings.password).admit])
+    application = web.Application(middlewares=[Guard(revealed(settings.password)).admit])
     application.on_response_prepare.append(add_headers)
     application.add_routes(
         [
@@ -54,6 +55,8 @@ class _Routes:
         self._live = live
         self._metrics = metrics
         self._store = store
+        # Queries that wait for a locked file must not take the threads that pictures need.
+        self._readers = ThreadPoolExecutor(2, "history-reader")
 
     async def page(self, request: web.Request) -> web.StreamResponse:
         return web.FileResponse(STATIC / "index.html")
@@ -103,11 +106,25 @@ class _Routes:
             raise web.HTTPBadRequest(text=f"limit is at most {MAX_EVENTS}. Page with 'before'.")
         return web.json_response(await self._read(lambda history: list(history.events(query))))
 
-    async def events_csv(self, request: web.Request) -> web.Response:
+    async def events_csv(self, request: web.Request) -> web.StreamResponse:
         query = _query(request)
-        text = await self._read(lambda history: as_csv(history.events(query), EVENT_COLUMNS))
-        download = {"Content-Disposition": 'attachment; filename="events.csv"'}
-        return web.Response(text=text, content_type="text/csv", headers=download)
+        pages = await self._read(lambda history: as_csv(history.events(query), EVENT_COLUMNS))
+        page = await self._read(lambda _: next(pages))
+        response = web.StreamResponse(
+            headers={
+                "Content-Type": "text/csv; charset=utf-8",
+                "Content-Disposition": 'attachment; filename="events.csv"',
+            }
+        )
+        await response.prepare(request)
+        try:
+            while page and request.method != "HEAD":
+                await asyncio.wait_for(response.write(page), STALLED_VIEWER_SECONDS)
+                page = await self._read(lambda _: next(pages, b""))
+        except (asyncio.TimeoutError, ConnectionError, web.HTTPException):
+            if request.transport:  # A download that is cut short must not look whole.
+                request.transport.abort()
+        return response
 
     async def snapshot(self, request: web.Request) -> web.Response:
         jpeg = await self._read(lambda history: history.snapshot(int(request.match_info["id"])))
@@ -129,9 +146,8 @@ class _Routes:
         if not self._store:
             raise web.HTTPNotFound(text="The history is turned off.")
         try:
-            return await asyncio.to_thread(
-                look_up, Reader(self._store.folder, self._store.unsaved_counts())
-            )
+            history = Reader(self._store.folder, self._store.unsaved_counts())
+            return await asyncio.get_running_loop().run_in_executor(self._readers, look_up, history)
         except WatchError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from error
 

@@ -1,59 +1,18 @@
 """Tracks, votes and rules, fed with made-up detections."""
 
-import datetime as dt
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.alerts.engine import AlertEngine
-from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
-from edge_app.alerts.states import Thresholds
+from edge_app.alerts.states import Look, Thresholds
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.detections import Detections
-from edge_app.core.geometry import Size
-
-FACE, MASK = 0, 1
-DETECTOR = ModelSpec(
-    task="detect",
-    labels=["face", "mask"],
-    input={"shapes": [(640, 384)]},
-    output={"form": "yolov5", "strides": [8], "anchors": [[(9, 9)]]},
-)
-CLASSIFIER = ModelSpec(
-    task="classify",
-    labels=["sea", "harbor", "town"],
-    input={"shapes": [(64, 64)]},
-    output={"form": "logits"},
-)
-
-
-def seen(*things):
-    """Each thing is a class, and optionally its left edge, side and score."""
-    rows = [(*thing, *(100, 60, 0.9)[len(thing) - 1 :]) for thing in things]
-    xyxy = np.array([(left, 100, left + side, 100 + side) for _, left, side, _ in rows], np.float32)
-    scores = np.array([np.eye(2)[row[0]] * row[3] for row in rows], np.float32)
-    return Detections(xyxy.reshape(-1, 4), scores.reshape(-1, 2))
-
-
-class Replay:
-    def __init__(
-        self, script, seconds, *, rate=25, spec=DETECTOR, flag=None, clock=dt.time(12), **keys
-    ):
-        rule = Rule(name="rule", labels=keys.pop("labels", "face"), **keys)
-        self.engine = AlertEngine({"model": (spec, Thresholds.of(spec, flag, [rule]))}, [rule])
-        self.results, self.events = [], []
-        for number in range(round(seconds * rate)):
-            result = Result("door", number, number / rate, "test")
-            triggered = self.engine.update(
-                {"model": script(result.seconds)}, Size(640, 360), result, clock
-            )
-            self.events += [result.seconds] * len(triggered)
-            self.results.append(result)
-        self.active = [result.seconds for result in self.results if result.alerts]
-        self.arrivals = [label for result in self.results for label in result.arrivals]
+from edge_app.tasks.classify import Classification
+from edge_app.tasks.segment import Segmentation
+from tests.support.replay import CLASSIFIER, DETECTOR, FACE, MASK, NOON, SIZE, Replay, seen
 
 
 @given(st.floats(4, 60))
@@ -119,8 +78,8 @@ def test_a_mask_that_comes_off_twice_is_one_event_but_two_alerts():
 
 
 def test_tracks_are_forgotten():
-    replay = Replay(lambda t: seen((FACE,)) if t < 1 else seen(), 4)
-    assert not replay.engine.has_live_track
+    replay = Replay(lambda t: seen() if 1 <= t < 4 else seen((FACE,)), 5)
+    assert (replay.tracks, len(replay.events)) == ({1, 2}, 2)
 
 
 @pytest.mark.parametrize(
@@ -163,14 +122,14 @@ def test_events_are_never_closer_than_the_cooldown(cooldown, seed):
 
 def test_a_scene_is_smoothed_and_unknown_when_unsure():
     def script(t):
-        odds = (
+        chances = (
             [0.05, 0.9, 0.05]
             if t == 3 or 6 <= t < 10
             else [0.9, 0.05, 0.05]
             if t < 6
             else [0.34, 0.33, 0.33]
         )
-        return np.array(odds, np.float32)
+        return Classification(np.array(chances, np.float32), CLASSIFIER.labels)
 
     replay = Replay(script, 18, rate=1, spec=CLASSIFIER, labels="harbor")
     labels = [result.scene.label for result in replay.results]
@@ -181,7 +140,7 @@ def test_a_scene_is_smoothed_and_unknown_when_unsure():
 
 
 def test_runners_up_are_listed_only_below_the_models_threshold_and_start_no_track():
-    both = Detections(seen((MASK,)).xyxy, np.array([[0.45, 0.9]], np.float32))
+    both = Detections(seen((MASK,)).xyxy, np.array([[0.45, 0.9]], np.float32), ["face", "mask"])
     for flag, labels in ((None, ["mask"]), (0.001, ["mask", "face"])):
         replay = Replay(lambda t: both, 2, flag=flag)
         assert [d["label"] for d in replay.results[-1].as_json()["detections"]] == labels
@@ -210,9 +169,43 @@ def test_a_segmenters_class_alerts_each_time_that_it_covers_enough_of_the_zone()
         class_map = np.zeros((20, 20), np.uint8)
         class_map[:, :8] = 1
         class_map[: 3 if seconds % 6 >= 3 else 1, 10:] = 1
-        return class_map
+        return Segmentation(class_map, spec.labels)
 
     zone = [(0.5, 0), (1, 0), (1, 1), (0.5, 1)]
     replay = Replay(street, 12, spec=spec, labels="person", zone=zone, min_share=0.1)
     assert replay.events == pytest.approx([3.4, 9.4], abs=0.05)
     assert replay.results[0].as_json()["segments"] == {"road": 0.575, "person": 0.425}
+
+
+def test_a_wavering_label_counts_for_a_rule_that_names_both():
+    replay = Replay(lambda t: seen((round(t * 25) % 2,)), 2, labels=["face", "mask"])
+    assert replay.events == pytest.approx([0.4])
+
+
+def test_a_scene_that_wavers_between_a_rules_labels_dwells():
+    def script(t):
+        chances = [0.36, 0.3, 0.34] if t % 2 else [0.3, 0.36, 0.34]
+        return Classification(np.array(chances, np.float32), CLASSIFIER.labels)
+
+    keys = {"labels": ["sea", "harbor"], "dwell_seconds": 3}
+    assert Replay(script, 9, rate=1, spec=CLASSIFIER, **keys).events == [3]
+
+
+@pytest.mark.parametrize(("models", "events"), [([], 1), (["masks"], 0), (["any-face"], 1)])
+def test_a_rule_may_listen_to_one_of_two_models_that_share_a_label(models, events):
+    rule = Rule(name="no-mask", labels="face", models=models)
+    known = DETECTOR, Thresholds.of(DETECTOR, None, [])
+    engine = AlertEngine({"masks": known, "any-face": known}, [rule])
+    triggered = []
+    for seconds in np.arange(0, 2, 0.1):
+        looks = {"masks": seen((MASK,)), "any-face": seen((FACE,))}
+        looks = {name: Look(found, SIZE, seconds) for name, found in looks.items()}
+        triggered += engine.update(looks, seconds, NOON).triggered
+    assert len(triggered) == events
+
+
+def test_a_cooldown_outlasts_a_reconnection():
+    replay = Replay(lambda t: seen((FACE,)), 1, cooldown_seconds=60)
+    replay.engine.forget()
+    replay.play(lambda t: seen((FACE,)), 5, 63)
+    assert replay.events == pytest.approx([0.4, 60.4], abs=0.05)

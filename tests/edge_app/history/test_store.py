@@ -4,18 +4,23 @@ import io
 import json
 import sqlite3
 import time
-from contextlib import closing
+import tracemalloc
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 from edge_app.config import EventSettings, WebhookSettings
 from edge_app.core.errors import WatchError
+from edge_app.core.images import Jpeg
 from edge_app.history import store as store_module
-from edge_app.history.reading import Query, Reader
+from edge_app.history.reading import Query, Reader, as_csv
 from edge_app.history.sender import OutboxSender
 from edge_app.history.store import NewEvent, Store, StoreError
+from edge_app.outputs.history import History
+from edge_app.outputs.messages import Event, Evidence
 from edge_app.outputs.webhook import post_event
+from edge_app.sources.base import Frame
 from tests.support.app import run
 from tests.support.parts import wait_for
 from tests.support.servers import Webhook
@@ -40,6 +45,14 @@ def add(store, *, camera="door", at=None, jpeg=b"jpeg", to=()):
     }
     store.add(NewEvent(record, at, jpeg, list(to)))
     return record
+
+
+def sender(store, deliver, address="here", owner=None):
+    return closing(OutboxSender("webhook", store, deliver, address=address, owner=owner))
+
+
+def refuse(record):
+    raise WatchError("It is away.")
 
 
 def stored(**query):
@@ -115,7 +128,8 @@ def test_a_damaged_file_is_set_aside_and_a_newer_one_is_left_alone():
         with pytest.raises(StoreError):
             add(store)
         store.save()
-    assert (ids(), len(list(FOLDER.glob("damaged-*")))) == ([1], 1)
+    assert len(list(FOLDER.glob("damaged-*"))) == len(ids()) == 1
+    assert ids()[0] > 10**9
     with closing(sqlite3.connect(FOLDER / "events.sqlite")) as database:
         database.execute("PRAGMA user_version = 99")
     with opened() as store, pytest.raises(WatchError, match="newer release"):
@@ -128,11 +142,8 @@ def test_a_webhook_is_retried_in_order_and_across_a_restart():
         with opened() as store:
             for _ in range(3):
                 add(store, to=["webhook"])
-        with (
-            opened() as store,
-            closing(OutboxSender("webhook", store, lambda r: post_event(settings, r))),
-        ):
-            wait_for(lambda: not store.undelivered("webhook"))
+        with opened() as store, sender(store, lambda record: post_event(settings, record)):
+            wait_for(lambda: len(hook.accepted) == 2)
     assert [record["id"] for record in hook.accepted] == [1, 3]
     assert hook.headers["Authorization"] == "Basic bWU6cEBzcw=="
 
@@ -155,3 +166,57 @@ def test_the_events_command_keeps_names_as_text():
         4,
     ]
     assert len(run("events", "--limit", 2).stdout.splitlines()) == 3
+
+
+def test_instances_that_share_a_folder_deliver_only_their_own_events():
+    with opened() as store, sender(store, refuse, "ward", "ward.yaml") as first:
+        first.send(add(store, to=[first.key]))
+        wait_for(lambda: "It is away." in first.problem)
+    for address, owner, expected in (("door", "door.yaml", []), ("corrected", "ward.yaml", [1])):
+        got = []
+        with opened() as store, sender(store, got.append, address, owner):
+            pass
+        assert [record["id"] for record in got] == expected
+
+
+def test_deliveries_outlive_an_unexpected_error_and_a_flood_of_writes():
+    got, surprises = [], [KeyError("S3CRET")]
+
+    def deliver(record):
+        if surprises:
+            raise surprises.pop()
+        got.append(record["id"])
+
+    with opened() as store, sender(store, deliver) as outbox:
+        outbox.send(add(store, to=[outbox.key]))
+        assert "S3CRET" not in wait_for(lambda: outbox.problem)
+        for _ in range(99):
+            outbox.send(add(store, to=[outbox.key]))
+        wait_for(lambda: len(got) == 100 and not outbox.problem)
+    assert got == list(range(1, 101))
+
+
+def test_with_no_history_an_event_is_kept_only_until_it_is_delivered():
+    with opened(enabled=False) as store, sender(store, refuse) as outbox:
+        add(store, to=[outbox.key])
+        add(store)
+    got = []
+    with opened(enabled=False) as store, sender(store, got.append):
+        pass
+    assert ([record["id"] for record in got], ids()) == ([1], [])
+
+
+def test_an_event_whose_snapshot_fails_is_stored():
+    broken = Evidence(Frame(Jpeg(b"junk", (64, 64), "a frame")))
+    with opened() as store, closing(History(store, "pixelated", [], ExitStack())) as history:
+        history.on_event(Event(dt.datetime.now(), "door", "rule", "face", 0.9, evidence=broken))
+    assert [record["snapshot"] for record in stored()] == [False]
+
+
+def test_a_csv_takes_no_more_memory_for_a_long_history():
+    records = ({"id": number, "camera": "门" * 20} for number in range(100_000))
+    tracemalloc.start()
+    lines = sum(page.count(b"\n") for page in as_csv(records, ["id", "camera"]))
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (lines, peak_bytes < 3e6) == (100_001, True)

@@ -3,6 +3,7 @@
 import base64
 import json
 import socket
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -15,7 +16,7 @@ from edge_app.outputs.web import Web
 from tests.support import pictures
 from tests.support.app import RunningApp, fetch, write_config
 from tests.support.parts import wait_for
-from tests.support.servers import MjpegCamera
+from tests.support.servers import MjpegCamera, Webhook
 
 RULES = {"door": [Rule(name="rule", labels="face")]}
 
@@ -104,3 +105,23 @@ def test_a_live_camera_reaches_the_api_and_the_metrics():
             assert metrics()["aipro_pictures_encoded_total"].value == 0
             assert fetch(app.url + "api/cameras/0/picture.jpg")[1].startswith(b"\xff\xd8")
             assert metrics()["aipro_pictures_encoded_total"].value == 1
+
+
+def test_counters_are_there_from_the_start():
+    with serve() as web:
+        text = fetch(f"http://127.0.0.1:{web.port}/metrics")[1].decode()
+    assert 'aipro_events_total{camera="door",rule="rule"} 0.0' in text
+
+
+def test_someone_reading_the_database_holds_up_neither_the_server_nor_an_event():
+    with MjpegCamera(pictures.masked()) as camera, Webhook() as hook:
+        config = write_config(camera=camera.url, web=0, webhook=hook.url)
+        with RunningApp("--config", config) as app:
+            wait_for(lambda: app.states() == ["watching"])
+            with closing(sqlite3.connect("state/events.sqlite")) as reader:
+                reader.executescript("BEGIN; SELECT * FROM events")
+                camera.show(pictures.bare())
+                wait_for(lambda: hook.accepted)
+                wait_for(lambda: "locked" in app.api("status")["degraded"])
+                assert app.api("counts")
+            wait_for(lambda: app.api("events") and not app.api("status")["degraded"])

@@ -11,9 +11,10 @@ import pytest
 from edge_app.board import npu
 from edge_app.bundles.bundle import open_bundle
 from edge_app.commands.checks import examine
-from edge_app.config import AscendSettings, Config
+from edge_app.config import Config
 from edge_app.core.errors import ModelError
 from edge_app.runtime.choose import open_runtime
+from edge_app.runtime.target import AscendSettings
 from tests.support.app import STAND_INS
 
 BATCH = np.full((1, 320, 576, 3), 99, np.uint8)

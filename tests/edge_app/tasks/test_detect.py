@@ -31,7 +31,7 @@ def scattered(seed, count, spread=100):
 def test_nms_keeps_what_the_plain_algorithm_keeps(seed, count, max_iou, by_class):
     found = scattered(seed, count)
     overlap, kept = box_iou(found.xyxy, found.xyxy), []
-    for row in np.argsort(-found.score):
+    for row in np.argsort(-found.confidence):
         rivals = [
             other for other in kept if not by_class or found.class_id[other] == found.class_id[row]
         ]
@@ -44,7 +44,7 @@ def test_nms_is_bounded_and_keeps_the_best():
     found = scattered(0, 50_000, spread=10_000)
     kept = nms(found, 0.5)
     assert len(kept) == MAX_DETECTIONS
-    assert kept.score[0] == found.score.max()
+    assert kept.confidence[0] == found.confidence.max()
 
 
 def test_voting_moves_a_box_towards_its_neighbours_and_no_others():
@@ -63,7 +63,7 @@ def test_one_cell_decodes_to_the_box_worked_out_by_hand():
     found = decode_yolov5([raw.reshape(1, 14, 4, 8)], SPEC, 0.5, Size(64, 32))
     # Centre (5.5, 3) cells; sides 1 and 2.25 times the anchor; score 0.8 x 0.75.
     np.testing.assert_allclose(found.xyxy, [[44 - 15, 24 - 45, 44 + 15, 24 + 45]], atol=1e-3)
-    assert (found.score[0], found.class_id[0]) == (pytest.approx(0.6), 1)
+    assert (found.confidence[0], found.class_id[0]) == (pytest.approx(0.6), 1)
     assert not len(decode_yolov5([raw.reshape(1, 14, 4, 8)], SPEC, 0.61, Size(64, 32)))
 
 
@@ -75,7 +75,7 @@ def test_outputs_that_do_not_fit_the_labels_are_refused():
 def test_a_runner_up_is_the_same_box_under_its_second_class():
     boxes = scattered(0, 2).xyxy
     found = Detections(boxes, np.array([[0.1, 0.7, 0.2], [0.9, 0.01, 0]])).with_runners_up(0.05)
-    assert (found.class_id.tolist(), found.score.tolist()) == ([1, 0, 2], [0.7, 0.9, 0.2])
+    assert (found.class_id.tolist(), found.confidence.tolist()) == ([1, 0, 2], [0.7, 0.9, 0.2])
     np.testing.assert_array_equal(found.xyxy, boxes[[0, 1, 0]])
 
 

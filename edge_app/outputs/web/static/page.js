@@ -37,7 +37,7 @@ function verdict(camera) {
   if (!online) return ["fault", say("offline")];
   if (camera.state === "fault") return ["fault", say("fault")];
   if (camera.alerts.length) return ["bad", say("alert") + camera.alerts.join(", ")];
-  return [camera.state === "watching" ? "good" : "", say(camera.state)];
+  return [{ watching: "good", degraded: "fault" }[camera.state] ?? "", say(camera.state)];
 }
 
 function setPill(pill, [kind, words]) {
@@ -51,7 +51,7 @@ function showStatus() {
   setPill(find("#health"), [healthy ? "good" : "fault", say(healthy ? "healthy" : online ? "unhealthy" : "offline")]);
   if (!status) return;
   find("#degraded").hidden = !status.degraded;
-  find("#degraded").textContent = say("degraded") + status.degraded;
+  find("#degraded").textContent = say("problems") + status.degraded;
   status.cameras.forEach((camera, number) => {
     const card = find("#cameras").children[number];
     setPill(card.querySelector(".pill"), verdict(camera));
