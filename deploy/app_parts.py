@@ -16,8 +16,8 @@ def pack_app(folder: Path) -> list[Path]:
     members = defaultdict(list)
     for file in sorted((ROOT / "edge_app").rglob("*")):
         if file.is_file() and "__pycache__" not in file.parts:
-            is_model = file.parent.parent == ROOT / "edge_app" / "models"
-            members[file.parent.name if is_model else "code"].append(file)
+            top, *below = file.relative_to(ROOT / "edge_app").parts
+            members[below[0] if top == "models" else "code"].append(file)
     parts = []
     for name, files in members.items():
         packed = io.BytesIO()

@@ -19,7 +19,7 @@ from edge_app.core.schema import parse
 from edge_app.preprocess.dvpp_check import Preprocessor, open_preprocessor
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.target import AscendSettings, EngineSettings
-from edge_app.tasks import TASKS
+from edge_app.tasks import task_type
 
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
@@ -63,7 +63,7 @@ class Model:
                 self.bundle, options.runtime, options.ascend, max_workers=max(workers, 1)
             )
             opened.enter_context(closing(self.runtime))
-            self.task = TASKS[self.spec.task](
+            self.task = task_type(self.spec)(
                 self.spec, self.runtime, self.min_score, preprocess.resize
             )
             self._takes_jpeg = preprocess.takes_jpeg

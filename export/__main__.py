@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from edge_app.core.errors import WatchError, run_command
@@ -30,6 +31,11 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--image", type=Path, help="the picture to check on, and to store as the reference"
     )
+    parser.add_argument(
+        "--second_stage",
+        metavar="F",
+        help="its checkpoint, if it was trained apart from the detector",
+    )
     options = parser.parse_args(arguments)
     require_mindspore()
 
@@ -53,7 +59,11 @@ def main(arguments: Sequence[str]) -> None:
     if folder.suffix.lower() in (".mindir", ".onnx", ".air"):
         folder = folder.with_suffix("")
     picture = read_image(options.image or SAMPLE_PICTURE)
-    network = export_bundle(load_trained(options.ckpt_file), folder, picture)
+    checkpoint = load_trained(options.ckpt_file)
+    if options.second_stage:
+        spec = checkpoint.spec.model_copy(update={"cascade": None})
+        checkpoint = replace(checkpoint, spec=spec, second_stage=load_trained(options.second_stage))
+    network = export_bundle(checkpoint, folder, picture)
     if options.file_format:
         print(f"Wrote {export_file(network, open_bundle(folder), options.file_format, picture)}")
     print(f"Wrote the bundle. Try it: python -m edge_app --model {folder} --camera 0")

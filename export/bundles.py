@@ -11,16 +11,25 @@ from pathlib import Path
 
 import cv2
 import mindspore as ms
+import numpy as np
 import onnx
 import yaml
 from mindspore import nn
 
-from edge_app.bundles.bundle import REFERENCE_FILE, SPEC_FILE, Bundle, open_bundle, write_reference
+from edge_app.bundles.bundle import (
+    REFERENCE_FILE,
+    SECOND_STAGE_FOLDER,
+    SPEC_FILE,
+    Bundle,
+    open_bundle,
+    write_reference,
+)
 from edge_app.bundles.spec import SIDE_MULTIPLE_OF_FORM, ModelSpec
 from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path, sha256_of
 from edge_app.core.geometry import Size
 from edge_app.core.images import Picture
+from edge_app.preprocess.tensor import as_tensor
 from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 from edge_app.runtime.lite import LiteRuntime
 from edge_app.runtime.lite_install import find_lite
@@ -30,6 +39,7 @@ from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
 from train.device import MindSporeRuntime
 from train.systems import system_named
+from train.systems.second_stage import cascade_of
 
 log = logging.getLogger(__name__)
 
@@ -44,28 +54,53 @@ def export_bundle(checkpoint: Checkpoint, folder: Path, picture: Picture) -> nn.
         and (folder.is_file() or any(folder.iterdir()))
     ):
         raise WatchError(f"{folder} exists and is not a bundle. Choose another --file_name.")
-    system = system_named(checkpoint.recipe["system"])
-    checkpoint = system.for_export(checkpoint)
-    network = system.restore(replace(checkpoint, weights=rounded_to_half(checkpoint.weights)))
+    if checkpoint.recipe["system"] == "second_stage":
+        raise WatchError(
+            "That is only a second stage. Name its detector, and this as --second_stage."
+        )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, folder.name)
-        draft.mkdir()
-        _write(network, checkpoint.spec, draft, picture)
-        _verify(open_bundle(draft), MindSporeRuntime(network), picture)
-        for name in (checkpoint.spec.file, REFERENCE_FILE, SPEC_FILE):
-            with atomic_path(folder / name) as final:
-                shutil.move(draft / name, final)
+        if stage := checkpoint.second_stage:
+            _export_network(stage, draft / SECOND_STAGE_FOLDER, picture)
+            checkpoint = replace(checkpoint, spec=_as_cascade(checkpoint.spec, stage))
+        network = _export_network(checkpoint, draft, picture)
+        files = [path for path in draft.rglob("*") if path.is_file()]
+        for path in sorted(files, key=lambda path: path == draft / SPEC_FILE):
+            with atomic_path(folder / path.relative_to(draft)) as final:
+                shutil.move(path, final)
+    if not stage:
+        shutil.rmtree(folder / SECOND_STAGE_FOLDER, ignore_errors=True)
     return network
 
 
-def as_batch(picture: Picture, size: Size) -> Picture:
-    return cv2.resize(picture, size)[None]  # type: ignore[return-value]
+def _export_network(checkpoint: Checkpoint, folder: Path, picture: Picture) -> nn.Cell:
+    system = system_named(checkpoint.recipe["system"])
+    checkpoint = system.for_export(checkpoint)
+    network = system.restore(replace(checkpoint, weights=rounded_to_half(checkpoint.weights)))
+    folder.mkdir(parents=True, exist_ok=True)
+    _write(network, checkpoint.spec, folder, picture)
+    _verify(open_bundle(folder), MindSporeRuntime(network), picture)
+    return network
+
+
+def _as_cascade(spec: ModelSpec, stage: Checkpoint) -> ModelSpec:
+    """The second stage was validated as the whole cascade, so the threshold and metrics are its."""
+    if stage.spec.labels[:-1] != spec.labels:
+        raise WatchError("The second stage was trained for a detector with other classes.")
+    keys = {"format_version": 2, "cascade": spec.cascade or cascade_of(stage.recipe)}
+    return spec.model_copy(
+        update={**keys, "min_score": stage.spec.min_score, "accuracy": stage.spec.accuracy}
+    )
+
+
+def as_batch(picture: Picture, size: Size, spec: ModelSpec) -> Picture:
+    return as_tensor(np.asarray(cv2.resize(picture, size), np.uint8), spec.input)
 
 
 def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) -> None:
     any_size = spec.output.form in SIDE_MULTIPLE_OF_FORM
-    batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0])
+    batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0], spec)
     write_reference(folder / REFERENCE_FILE, batch, MindSporeRuntime(network).infer(batch))
 
     path = folder / spec.file
@@ -87,7 +122,7 @@ def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) ->
 
 def _verify(bundle: Bundle, original: Runtime, picture: Picture) -> None:
     """ONNX Runtime is checked at every shape. Lite is, at the first; the app checks the rest."""
-    batches = [as_batch(picture, shape) for shape in bundle.spec.input.shapes]
+    batches = [as_batch(picture, shape, bundle.spec) for shape in bundle.spec.input.shapes]
 
     def compare(runtime: Runtime, batches: list[Picture]) -> None:
         who = f"MindSpore and {runtime.description}"

@@ -19,7 +19,7 @@ from train.device import MindSporeRuntime
 def export_file(network: nn.Cell, bundle: Bundle, file_format: str, picture: Picture) -> Path:
     """Write one file beside the bundle. MINDIR and AIR take the bundle's first input shape."""
     path = bundle.folder.with_name(f"{bundle.name}.{file_format.lower()}")
-    batch = as_batch(picture, bundle.spec.input.shapes[0])
+    batch = as_batch(picture, bundle.spec.input.shapes[0], bundle.spec)
     with atomic_path(path) as draft:
         if file_format == "ONNX":
             shutil.copyfile(bundle.model_path, draft)

@@ -30,8 +30,8 @@ def main(arguments: Sequence[str]) -> None:
     require_mindspore()
 
     # MindSpore takes seconds to load, which the messages above need not wait for.
-    from train.loop import LAST
-    from train.session import prepare_run
+    from train.checkpoint import LAST
+    from train.session import prepare_run, prepare_second_stage
     from train.systems import system_named
 
     if {"-h", "--help"}.intersection(arguments):
@@ -41,6 +41,8 @@ def main(arguments: Sequence[str]) -> None:
         return
     trainer = prepare_run(keys, parse_changes(arguments[1:]))
     trainer.run()
+    if second_stage := prepare_second_stage(trainer):
+        second_stage.run()
     folder = trainer.recipe.output_dir
     print(f"Done. Next: python -m export --ckpt_file {folder / LAST} --file_name {folder / name}")
 

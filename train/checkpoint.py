@@ -7,7 +7,7 @@ names, the state for resuming under `state/`, and the rest is JSON under `descri
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ import yaml
 from mindspore import nn
 from numpy.typing import NDArray
 
-from edge_app.bundles.bundle import SPEC_FILE, open_bundle
+from edge_app.bundles.bundle import SECOND_STAGE_FOLDER, SPEC_FILE, Bundle, open_bundle
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path, read_text
@@ -27,6 +27,7 @@ from edge_app.core.schema import parse
 Weights = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
+LAST, BEST = "last.ckpt", "best.ckpt"
 _STATE = "state/"
 
 
@@ -38,6 +39,8 @@ class Checkpoint:
     state: Weights = field(default_factory=dict)
     """The weights before averaging, and the optimiser's own."""
     progress: dict[str, Any] = field(default_factory=dict)
+    second_stage: Checkpoint | None = None
+    """It is a file of its own, in a folder beside the detector's."""
 
     def save(self, path: Path) -> None:
         arrays = {**self.weights, **{_STATE + name: array for name, array in self.state.items()}}
@@ -76,11 +79,24 @@ def load_checkpoint(path: Path) -> Checkpoint:
     )
 
 
+def is_checkpoint(source: str) -> bool:
+    return source.endswith(".ckpt") or Path(source).is_file()
+
+
 def load_trained(source: str) -> Checkpoint:
-    """The weights of a checkpoint file, a bundle's folder or a built-in model."""
-    if source.endswith(".ckpt") or Path(source).is_file():
-        return load_checkpoint(Path(source))
-    bundle = open_bundle(source)
+    """The weights of a checkpoint file, a bundle's folder or a built-in model, with both stages."""
+    if not is_checkpoint(source):
+        return _weights_in(open_bundle(source))
+    checkpoint, stage = (
+        load_checkpoint(Path(source)),
+        Path(source).parent / SECOND_STAGE_FOLDER / LAST,
+    )
+    return (
+        replace(checkpoint, second_stage=load_checkpoint(stage)) if stage.exists() else checkpoint
+    )
+
+
+def _weights_in(bundle: Bundle) -> Checkpoint:
     if not bundle.spec.architecture:
         raise WatchError(
             f"{bundle.folder} was not written by export, so it holds no weights to train."
@@ -92,7 +108,8 @@ def load_trained(source: str) -> Checkpoint:
     # The app reads every value as text until a setting types it, and these have no setting yet.
     architecture = yaml.safe_load(read_text(bundle.folder / SPEC_FILE))["architecture"]
     spec = bundle.spec.model_copy(update={"architecture": architecture})
-    return Checkpoint(spec, weights, architecture)
+    stage = _weights_in(bundle.second_stage) if bundle.second_stage else None
+    return Checkpoint(spec, weights, architecture, second_stage=stage)
 
 
 def weights_of(cell: nn.Cell) -> Weights:

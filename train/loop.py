@@ -17,7 +17,7 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from edge_app.core.errors import WatchError, suggest
-from train.checkpoint import Checkpoint, put_weights, weights_of
+from train.checkpoint import BEST, LAST, Checkpoint, put_weights, weights_of
 from train.device import MindSporeRuntime, World
 from train.optimizers import learning_rate
 from train.plots import write_history
@@ -27,8 +27,6 @@ from train.systems.base import Batch, System
 
 log = logging.getLogger(__name__)
 
-LAST = "last.ckpt"
-BEST = "best.ckpt"
 EMA_EVERY_STEPS = 4
 HISTORY_ROWS = 200
 TIMED_STEPS = 12

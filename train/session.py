@@ -5,13 +5,16 @@ from __future__ import annotations
 import logging
 from typing import Any
 
+from edge_app.bundles.bundle import SECOND_STAGE_FOLDER
 from edge_app.core.errors import WatchError
-from edge_app.core.schema import parse
-from train.checkpoint import Checkpoint, load_checkpoint, load_trained
+from edge_app.core.schema import is_off, is_on, parse
+from train.checkpoint import LAST, Checkpoint, load_checkpoint, load_trained
 from train.device import use_device
-from train.loop import LAST, Trainer
-from train.recipe import Recipe
+from train.loop import Trainer
+from train.recipe import Recipe, read_recipe
 from train.systems import system_named
+from train.systems.detection import DetectionRecipe
+from train.systems.second_stage import SecondStageSystem
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,8 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     start = resumed
     if recipe.pretrained_checkpoint:
         start = resumed or load_trained(recipe.pretrained_checkpoint)
+        if system_type is SecondStageSystem:
+            start = start.second_stage or start
         recipe = _with_architecture(recipe, start, changes)
     if resumed:
         _check_same_run(recipe, resumed)
@@ -59,6 +64,32 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
                 "\n".join([*system.report.summary(), f"The full list is in {report_path}."])
             )
     return Trainer(system, world, resumed)
+
+
+def prepare_second_stage(detector: Trainer) -> Trainer | None:
+    """The run that follows a detector's, if its recipe asks for one or it started from a cascade.
+
+    A cascade that is taught other classes gets a second stage only if it asks.
+    """
+    recipe, labels = detector.recipe, detector.system.spec.labels
+    if not isinstance(recipe, DetectionRecipe) or detector.world.rank > 0:
+        return None
+    source, name = recipe.pretrained_checkpoint, recipe.second_stage
+    earlier = load_trained(source).second_stage if source else None
+    is_continued = earlier and earlier.spec.labels[:-1] == labels
+    if is_off(name) and not (name is None and is_continued):
+        return None
+    shared = {"data_dir", "device_target", "device_id", "seed", "val_share", "rename", "flip"}
+    keys = {
+        **({"pretrained_checkpoint": source} if earlier else {}),
+        **read_recipe("second-stage" if name is None or is_on(name) else name),
+        **({"min_score": earlier.spec.min_score} if earlier and is_continued else {}),
+        **recipe.model_dump(mode="json", include=shared),
+        "detector": str(recipe.output_dir / LAST),
+        "output_dir": recipe.output_dir / SECOND_STAGE_FOLDER,
+    }
+    log.info("Now the second stage.")
+    return prepare_run(keys, {})
 
 
 def _with_architecture(recipe: Recipe, start: Checkpoint, changes: dict[str, Any]) -> Recipe:

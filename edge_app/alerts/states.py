@@ -58,6 +58,8 @@ class Look(Generic[P]):
     seconds: float
     in_zones: Mapping[Polygon, P] = field(default_factory=dict)
     """A classifier's predictions for the zones of its rules."""
+    memory: Any = None
+    """What the task would like to be given with a later frame."""
 
 
 class TaskState(ABC, Generic[P]):
@@ -96,7 +98,7 @@ class DetectorState(TaskState[Detections]):
 
     def update(self, look: Look[Detections], *, at_once: bool) -> Observation:
         found, shown, self._seconds = look.prediction, self.thresholds.shown, look.seconds
-        min_side = self.spec.min_side / self.spec.input.scale_for(look.size)
+        min_side = self.spec.min_side_in(look.size)
         tracks = self._tracker.update(found, look.size, look.seconds, min_side=min_side)
         self.subjects = [
             Subject(

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.errors import WatchError, suggest
 from edge_app.core.files import sha256_of
+from edge_app.core.geometry import Size, nearest_shape
 from edge_app.core.images import Picture
 from edge_app.core.schema import parse, read_yaml
 
@@ -24,6 +25,7 @@ Tensors = Sequence[NDArray[Any]]
 BUILT_IN = Path(__file__).parents[1] / "models"
 PRESETS = Path(__file__).parent / "presets"
 SPEC_FILE = "model.yaml"
+SECOND_STAGE_FOLDER = "second-stage"
 REFERENCE_FILE = "reference.npz"
 _CURE = "Copy the bundle again, or export it again."
 
@@ -33,10 +35,21 @@ class Bundle:
     folder: Path
     spec: ModelSpec
     checksum: str
+    second_stage: Bundle | None = None
 
     @property
     def name(self) -> str:
         return self.folder.name
+
+    def part_for(self, shape: tuple[int, ...]) -> Bundle:
+        """The network that takes an input of this shape, so that one runtime serves both stages."""
+        is_crops = self.spec.cascade and shape == self.spec.cascade.tensor_shape
+        return self.second_stage if is_crops and self.second_stage else self
+
+    def tensor_shapes(self, size: Size) -> list[tuple[int, ...]]:
+        """Every input that pictures of this size lead to."""
+        first = self.spec.input.tensor_shape(nearest_shape(size, self.spec.input.shapes))
+        return [first, self.spec.cascade.tensor_shape] if self.spec.cascade else [first]
 
     @property
     def model_path(self) -> Path:
@@ -112,10 +125,21 @@ def bundle_of(folder: Path, keys: dict[str, Any]) -> Bundle:
         weights = path.with_name(path.name.removesuffix("graph.mindir") + "variables")
         if not weights.is_dir():
             raise WatchError(f"{path} is half of a model. Put its folder {weights.name} beside it.")
-    bundle = Bundle(folder.resolve(), spec, checksum)
+    bundle = Bundle(folder.resolve(), spec, checksum, _second_stage(folder, spec))
     if bundle.reference_path:
         read_reference(bundle.reference_path)
     return bundle
+
+
+def _second_stage(folder: Path, spec: ModelSpec) -> Bundle | None:
+    if not spec.cascade:
+        return None
+    inner = folder / SECOND_STAGE_FOLDER
+    stage = bundle_of(inner, read_yaml(inner / SPEC_FILE))
+    shape = stage.spec.input.tensor_shape(stage.spec.input.shapes[0])
+    if (shape, len(stage.spec.labels)) != (spec.cascade.tensor_shape, len(spec.labels) + 1):
+        raise WatchError(f"{inner} is the second stage of another model. {_CURE}")
+    return stage
 
 
 def _with_preset(keys: dict[str, Any], origin: Path) -> dict[str, Any]:

@@ -10,9 +10,12 @@ from edge_app.core.errors import suggest
 from edge_app.core.geometry import Placement, Size, placement_for
 from edge_app.core.schema import Fraction, Names, Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
+"""The second adds `cascade`, and is written only for a bundle that has one."""
 UNKNOWN = "unknown"
 """What stands in place of a label that the model is not sure of."""
+NOTHING = "(nothing)"
+"""A second stage's last label."""
 MAX_INPUT_SIDE = 4096
 MAX_SEGMENT_CLASSES = 255
 TASK_OF_FORM = {"logits": "classify", "pixel-logits": "segment"}
@@ -108,6 +111,21 @@ class OutputSpec(Settings):
         return self
 
 
+class CascadeSpec(Settings):
+    """How a detector's boxes are put to its second stage, which is a bundle inside its own."""
+
+    side: PositiveInt = Field(56, description="Of a crop, in pixels.")
+    context: PositiveFloat = Field(1.6, description="A crop's side, in mean sides of its box.")
+    batch: int = Field(4, ge=1, le=64, description="Crops in one call of the second stage.")
+    propose_score: Fraction = Field(0.04, description="What a box needs to be judged.")
+    max_crops: PositiveInt = Field(24, description="The most boxes that are judged in a frame.")
+    detector_weight: Fraction = Field(0.5, description="The detector's share in the final score.")
+
+    @property
+    def tensor_shape(self) -> tuple[int, ...]:
+        return self.batch, self.side, self.side, 3
+
+
 class DefaultAlert(Settings):
     """The rule that applies when the configuration has none."""
 
@@ -116,7 +134,7 @@ class DefaultAlert(Settings):
 
 
 class ModelSpec(Settings):
-    format_version: int = Field(FORMAT_VERSION, description="The version of this format.")
+    format_version: int = Field(1, description="The version of this format.")
     task: Literal["detect", "classify", "segment"]
     labels: list[str] = Field(min_length=1, description="Class names, in the model's order.")
     background: Optional[str] = Field(
@@ -129,9 +147,10 @@ class ModelSpec(Settings):
     sha256: Optional[str] = Field(None, description="The checksum of that file.")
     input: InputSpec
     output: OutputSpec
+    cascade: Optional[CascadeSpec] = None
     min_score: Fraction = Field(0.4, description="The default for --min-score.")
     min_side: float = Field(
-        12, ge=0, description="Objects narrower than this, in input pixels, are unknown."
+        12, ge=0, description="Objects narrower than this, as the model sees them, are unknown."
     )
     per_second: Optional[PositiveFloat] = Field(
         None, description="How often it looks; at every frame if unset."
@@ -141,13 +160,18 @@ class ModelSpec(Settings):
     credits: list[str] = Field([], description="Whose data it learnt from, and on what terms.")
     architecture: dict[str, Any] = Field({}, description="Recipe keys that rebuild the network.")
 
+    def min_side_in(self, size: Size) -> float:
+        """`min_side` in the pixels of such a picture. A second stage sees them all."""
+        return self.min_side if self.cascade else self.min_side / self.input.scale_for(size)
+
     @model_validator(mode="before")
     @classmethod
     def _check_version(cls, given: Any) -> Any:
-        if isinstance(given, dict) and str(given.get("format_version", 1)) != str(FORMAT_VERSION):
+        version = given.get("format_version", 1) if isinstance(given, dict) else 1
+        if str(version) not in map(str, FORMAT_VERSIONS):
             raise ValueError(
-                f"format_version is {given['format_version']!r}, and this release reads "
-                f"{FORMAT_VERSION}. Upgrade AIpro Watch."
+                f"format_version is {version!r}, and this release reads up to "
+                f"{FORMAT_VERSIONS[-1]}. Upgrade AIpro Watch."
             )
         return given
 
@@ -159,6 +183,8 @@ class ModelSpec(Settings):
             )
         if self.input.fit == "tiles" and self.task != "detect":
             raise ValueError("only a detector can look at a picture in tiles")
+        if self.cascade and self.task != "detect":
+            raise ValueError("only a detector can have a second stage")
         if self.input.fit == "crop" and self.task == "segment":
             raise ValueError("a segmenter must see the whole picture, so it cannot crop")
         multiple = SIDE_MULTIPLE_OF_FORM.get(self.output.form, 1)

@@ -155,7 +155,8 @@ def _models(config: Config) -> Iterator[CheckResult]:
         with closing(open_runtime(bundle, config.runtime, config.ascend, max_workers=1)) as runtime:
             spec = bundle.spec.input
             shape = spec.tensor_shape(spec.shapes[0])
-            runtime.prepare(shape)
+            for each in bundle.tensor_shapes(spec.shapes[0]):
+                runtime.prepare(each)
             started = time.perf_counter()
             runtime.infer(np.zeros(shape, spec.dtype))
             milliseconds = 1000 * (time.perf_counter() - started)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from edge_app.bundles.bundle import Bundle, bundle_of, find_bundle, open_bundle
 from edge_app.bundles.spec import ModelSpec
 from edge_app.commands.batch import in_parallel, open_model
-from edge_app.core.errors import WatchError, suggest
+from edge_app.core.errors import WatchError
 from edge_app.core.images import Picture, PictureError, write_image
 from edge_app.core.schema import parse
 from edge_app.datasets import read_labelled
@@ -178,14 +178,7 @@ def _log_repairs(data: LabelledSet[Any]) -> None:
 def _model_numbers(labels: list[str], data: LabelledSet[Any]) -> NDArray[np.intp]:
     """The model's number for each class of the data. Also says what reading the data repaired."""
     _log_repairs(data)
-    known = [label.casefold() for label in labels]
-    for label in data.labels:
-        if label.casefold() not in known:
-            raise WatchError(
-                f"The data has a class '{label}' that the model lacks. {suggest(label, labels)} "
-                f"Map it with --rename {label}=LABEL, or drop it with --rename {label}=."
-            )
-    return np.array([known.index(label.casefold()) for label in data.labels], np.intp)
+    return data.numbers_in(labels)
 
 
 def _look_at(

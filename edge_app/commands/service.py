@@ -12,7 +12,6 @@ from edge_app.board.npu import has_npu
 from edge_app.board.pins import export, open_pin
 from edge_app.config import Config, load_config
 from edge_app.core.errors import WatchError
-from edge_app.core.geometry import nearest_shape
 from edge_app.runtime.choose import open_runtime
 from edge_app.watch.plan import make_plan
 
@@ -42,8 +41,8 @@ def _prepare(config: Config) -> dict[str, Any]:
     for name, bundle in plan.bundles.items():
         with closing(open_runtime(bundle, config.runtime, config.ascend, max_workers=1)) as runtime:
             for camera in config.camera:
-                size = nearest_shape(camera.size, bundle.spec.input.shapes)
-                runtime.prepare(bundle.spec.input.tensor_shape(size))
+                for shape in bundle.tensor_shapes(camera.size):
+                    runtime.prepare(shape)
             runtimes[name] = runtime.name
     return {
         "runtimes": runtimes,

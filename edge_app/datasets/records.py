@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -12,6 +13,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.core.errors import WatchError, suggest
 from edge_app.core.geometry import Boxes, Size, box_sides
 
 
@@ -109,6 +111,18 @@ class LabelledSet(Generic[E]):
     report: Report
     declared: list[str] = field(default_factory=list)
     """The classes that the label files list, whether or not any box has them."""
+
+    def numbers_in(self, labels: Sequence[str]) -> NDArray[np.intp]:
+        """For each of its classes, that class's number among a model's `labels`."""
+        known = [label.casefold() for label in labels]
+        for label in self.labels:
+            if label.casefold() not in known:
+                raise WatchError(
+                    f"The data has a class '{label}' that the model lacks. "
+                    f"{suggest(label, labels)} Map it with --rename {label}=LABEL, or drop it "
+                    f"with --rename {label}=."
+                )
+        return np.array([known.index(label.casefold()) for label in self.labels], np.intp)
 
     def held_out(self) -> list[E]:
         """The validation split, else the test split, else nothing."""

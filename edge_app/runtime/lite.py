@@ -67,7 +67,7 @@ class LiteRuntime(Runtime):
 
     def prepare(self, shape: tuple[int, ...]) -> None:
         for _ in self._workers:
-            self.infer(np.zeros(shape, self._bundle.spec.input.dtype))
+            self.infer(np.zeros(shape, self._bundle.part_for(shape).spec.input.dtype))
 
     def infer(self, batch: NDArray[Any]) -> Tensors:
         worker = self._idle.get()
@@ -113,7 +113,7 @@ class LiteRuntime(Runtime):
         worker.process, worker.loaded = self._start_process(), {}
 
     def _load(self, worker: _Worker, blank: NDArray[Any]) -> None:
-        bundle, target = self._bundle, self._target
+        bundle, target = self._bundle.part_for(blank.shape), self._target
         try:  # A worker that has died since its last call must not get a good file blamed.
             worker.process.version(worker.timeout_seconds if self._load_seconds else None)
         except ModelError:

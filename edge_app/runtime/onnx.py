@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from pathlib import Path
 from typing import Any
 
 import onnxruntime
@@ -15,14 +14,14 @@ from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 
 
 class OnnxRuntime(Runtime):
-    """Runs an ONNX file in this process, with `threads` for each of `workers` callers."""
+    """Runs a bundle in this process, with `threads` for each of `workers` callers."""
 
     name = "onnx"
     description = f"ONNX Runtime {onnxruntime.__version__}, on the CPU"
 
-    def __init__(self, path: Path, *, workers: int = 1, threads: int = 1) -> None:
+    def __init__(self, bundle: Bundle, *, workers: int = 1, threads: int = 1) -> None:
         self.workers = workers
-        self._path = path
+        self._bundle = bundle
         self._threads = threads
         self._sessions: dict[tuple[int, ...], Any] = {}
         self._loading = threading.Lock()
@@ -32,6 +31,7 @@ class OnnxRuntime(Runtime):
         with self._loading:
             if shape in self._sessions:
                 return
+            path = self._bundle.part_for(shape).model_path
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = self._threads
             options.log_severity_level = 4
@@ -40,11 +40,9 @@ class OnnxRuntime(Runtime):
                 options.add_free_dimension_override_by_name("height", shape[1])
                 options.add_free_dimension_override_by_name("width", shape[2])
             try:
-                session = onnxruntime.InferenceSession(
-                    self._path, options, ["CPUExecutionProvider"]
-                )
+                session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
             except Exception as error:  # Its errors share no base class.
-                raise WatchError(f"ONNX Runtime cannot load {self._path}: {error}") from error
+                raise WatchError(f"ONNX Runtime cannot load {path}: {error}") from error
             self._sessions[shape] = session
 
     def input_name(self, shape: tuple[int, ...]) -> str:
@@ -59,7 +57,7 @@ class OnnxRuntime(Runtime):
             with self._free_lanes:
                 return list(session.run(None, {session.get_inputs()[0].name: batch}))
         except Exception as error:
-            raise WatchError(f"ONNX Runtime cannot run {self._path}: {error}") from error
+            raise WatchError(f"ONNX Runtime cannot run {self._bundle.name}: {error}") from error
 
 
 def open_checked(bundle: Bundle, *, workers: int = 1, threads: int = 1) -> OnnxRuntime:
@@ -68,10 +66,12 @@ def open_checked(bundle: Bundle, *, workers: int = 1, threads: int = 1) -> OnnxR
         raise ModelError(
             f"{bundle.model_path} is a MINDIR file, which only MindSpore Lite can run."
         )
-    runtime = OnnxRuntime(bundle.model_path, workers=workers, threads=threads)
-    if bundle.reference_path:
-        batch, expected = read_reference(bundle.reference_path)
-        who = f"ONNX Runtime and the reference stored in {bundle.folder}"
+    runtime = OnnxRuntime(bundle, workers=workers, threads=threads)
+    for part in (bundle, bundle.second_stage):
+        if not (part and part.reference_path):
+            continue
+        batch, expected = read_reference(part.reference_path)
+        who = f"ONNX Runtime and the reference stored in {part.folder}"
         try:
             check_agreement(runtime.infer(batch), expected, CPU_TOLERANCE, who)
         except ModelError as error:  # The bundle is at fault, so no other runtime would do better.

@@ -6,7 +6,7 @@ import errno
 import socket
 import ssl
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 
 import av
 
@@ -18,7 +18,6 @@ from edge_app.sources.decoding import Decoder, open_container, video_stream
 READ_TIMEOUT_SECONDS = 10
 SNAPSHOT_SECONDS = 0.2
 """An address that gives one picture is asked this often."""
-SINGLE_PICTURE_FORMATS = ("image2", "jpeg_pipe", "png_pipe", "bmp_pipe", "webp_pipe")
 _NO_ANSWER = "no answer. Check its power and the network"
 _CAUSES: dict[tuple[type[Exception], ...], str] = {
     (av.HTTPUnauthorizedError, av.HTTPForbiddenError): (
@@ -29,7 +28,6 @@ _CAUSES: dict[tuple[type[Exception], ...], str] = {
     ),
     (av.ExitError, TimeoutError, socket.timeout): _NO_ANSWER,
     (ConnectionRefusedError,): "no answer on that port. Check the port, and that the stream is on",
-    (av.InvalidDataError,): "what it sends is not video. Check the address",
     (ssl.SSLError,): "TLS failed on that port. Check the port and the scheme",
 }
 
@@ -46,25 +44,27 @@ class Stream(Source):
         self._fingerprint = fingerprint
 
     def frames(self) -> Generator[Frame, None, None]:
-        format_name = None
+        format_name, is_http = None, self.address.scheme.startswith("http")
         while True:
             asked_at = time.monotonic()
             try:
                 with self._open(format_name) as container:
-                    is_snapshot = container.format.name in SINGLE_PICTURE_FORMATS
-                    yield from self._decode(container)
+                    count = yield from self._decode(container)
             except (av.FFmpegError, OSError) as error:  # Its text quotes the whole address.
                 is_late = time.monotonic() - asked_at >= min(
                     self.start_seconds, READ_TIMEOUT_SECONDS
                 )
-                is_garbled = isinstance(error, av.InvalidDataError) or error.errno == errno.EIO
-                if is_garbled and self.address.scheme.startswith("http") and not format_name:
-                    # Firmware often gets its multipart framing wrong. This reads just the JPEGs.
-                    format_name = "mjpeg"
+                is_garbled = isinstance(error, av.InvalidDataError) or error.errno in (
+                    errno.EIO,
+                    errno.EINVAL,
+                )
+                if is_garbled and is_http and not format_name:
+                    # Firmware often gets its headers or its framing wrong. This reads just JPEGs.
+                    format_name = "jpeg_pipe"
                     continue
-                cause = _NO_ANSWER if is_late else self._cause(error)
+                cause = _NO_ANSWER if is_late else self._cause(error, is_garbled and bool(format_name))
                 raise SourceError(f"Cannot open {self.address}: {cause}.") from None
-            if not is_snapshot:
+            if count > 1 or not is_http:
                 raise SourceError(f"{self.address} has stopped sending pictures.")
             time.sleep(max(asked_at + SNAPSHOT_SECONDS - time.monotonic(), 0))
 
@@ -87,7 +87,7 @@ class Stream(Source):
             timeout=(self.start_seconds, READ_TIMEOUT_SECONDS),
         )
 
-    def _cause(self, error: av.FFmpegError | OSError) -> str:
+    def _cause(self, error: av.FFmpegError | OSError, has_no_jpeg: bool) -> str:
         for kinds, cause in _CAUSES.items():
             if isinstance(error, kinds):
                 return cause
@@ -95,9 +95,12 @@ class Stream(Source):
             socket.getaddrinfo(self.address.host.strip("[]"), None)
         except (OSError, UnicodeError):
             return "no computer has that name. Check the host"
+        if has_no_jpeg or isinstance(error, av.InvalidDataError):
+            return "what it sends is not video. Check the address"
         return f"{error.strerror}. Check the address and the network"
 
-    def _decode(self, container: av.container.InputContainer) -> Iterator[Frame]:
+    def _decode(self, container: av.container.InputContainer) -> Generator[Frame, None, int]:
+        """Give its pictures, and at the end their number."""
         stream = video_stream(container)
         if stream is None:
             raise SourceError(f"{self.address} sends no video.")
@@ -112,12 +115,12 @@ class Stream(Source):
                 if time.monotonic() - decoded_at > self.start_seconds:
                     count = 0
                     break
-        except av.FFmpegError:
-            is_one_picture = count == 1 and container.format.name in SINGLE_PICTURE_FORMATS
-            if count < 2 and not is_one_picture:  # Later on, it only means that the stream is over.
+        except av.FFmpegError:  # After a good start, it only means that the stream is over.
+            if not count or (count == 1 and container.format.name == "mpjpeg"):
                 raise
         if not count:
             raise SourceError(
                 f"{self.address} sends data, but no picture decodes from it. Check its codec, and "
                 f"that it sends a key frame within {self.start_seconds:g} s (start_seconds)."
             )
+        return count

@@ -23,3 +23,7 @@ class Task(ABC):
 
     @abstractmethod
     def __call__(self, content: Content) -> Any: ...
+
+    def follow(self, content: Content, seconds: float, memory: Any) -> tuple[Any, Any]:
+        """The same for a video's frame, with what an earlier call gave to be remembered."""
+        return self(content), None

@@ -14,6 +14,8 @@ from edge_app.watch.gate import Gate
 from edge_app.watch.workers import Job, ModelWorker
 
 MAX_PENDING_FRAMES = 12
+MEMORY_LAG_JOBS = 3
+"""A job builds on one that is at most this many before it. That many run at once."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Scheduler:
         self._paced = [(w, RateLimit(w.per_second)) for w in workers if w.per_second]
         self._zones = zones
         self._gate = Gate(searches=all(w.model.spec.task != "segment" for w in workers))
+        self._recent_jobs = {w.name: deque[Job](maxlen=MEMORY_LAG_JOBS) for w in workers}
         self._next: FeedFrame | None = None
         self._pending: deque[Scheduled] = deque()
         self._background_jobs: dict[str, tuple[FeedFrame, Job]] = {}
@@ -84,4 +87,12 @@ class Scheduler:
         return self._next
 
     def _submit(self, worker: ModelWorker, item: FeedFrame) -> tuple[FeedFrame, Job]:
-        return item, worker.submit(item, self._zones.get(worker.name, ()))
+        recent = self._recent_jobs[worker.name]
+        if item.frame.path:
+            earlier = None
+        elif self._feed.source.live:
+            earlier = next((job for job in reversed(recent) if job.done()), None)
+        else:  # Always the same one, whichever have finished.
+            earlier = recent[0] if len(recent) == MEMORY_LAG_JOBS else None
+        recent.append(worker.submit(item, self._zones.get(worker.name, ()), earlier))
+        return item, recent[-1]

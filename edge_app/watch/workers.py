@@ -70,8 +70,9 @@ class ModelWorker:
         seconds = statistics.median(times) if len(times) == TIMED_JOBS else 0
         return min(self.model.runtime.workers / max(seconds, 1e-6), self.per_second or 1e6)
 
-    def submit(self, item: FeedFrame, zones: Sequence[Polygon] = ()) -> Job:
-        job = self._pool.submit(self._look, item, zones)
+    def submit(self, item: FeedFrame, zones: Sequence[Polygon], earlier: Job | None) -> Job:
+        """`earlier` is one of the same camera's jobs, which this one waits for and builds on."""
+        job = self._pool.submit(self._look, item, zones, earlier)
         self._running[job] = self._clock()
         job.add_done_callback(self._finish)
         return job
@@ -82,15 +83,16 @@ class ModelWorker:
         # An interrupted conversion clears its drafts away.
         wait(list(self._running.copy()), timeout=2)
 
-    def _look(self, item: FeedFrame, zones: Sequence[Polygon]) -> Look[Any]:
-        started, content = self._clock(), item.frame.content
+    def _look(self, item: FeedFrame, zones: Sequence[Polygon], earlier: Job | None) -> Look[Any]:
+        memory = earlier.result().memory if earlier and not earlier.exception() else None
+        started, content, task = self._clock(), item.frame.content, self.model.task
         size = size_of(content)
-        prediction = self.model(content)
+        prediction, memory = task.follow(content, item.seconds, memory)
         in_zones = {
-            zone: self.model(pixels_of(content)[bounding_rect(zone, size).slices]) for zone in zones
+            zone: task(pixels_of(content)[bounding_rect(zone, size).slices]) for zone in zones
         }
         self._job_seconds.append(self._clock() - started)
-        return Look(prediction, size, item.seconds, in_zones)
+        return Look(prediction, size, item.seconds, in_zones, memory)
 
     def _finish(self, job: Job) -> None:
         del self._running[job]

@@ -30,7 +30,7 @@ def test_importing_changes_no_variable_and_loads_nothing_heavy():
     script = (
         "import os, sys; before = dict(os.environ); import edge_app\n"
         "assert not {'numpy', 'cv2', 'pydantic'} & set(sys.modules)\n"
-        "assert os.environ == before; import cv2; before = dict(os.environ)\n"  # It sets one itself.
+        "assert os.environ == before; import cv2; before = dict(os.environ)\n"  # It sets one.
         "from edge_app import *; import edge_app.watch.assembly\n"
         "assert os.environ == before and callable(edge_app.watch)"
     )

@@ -54,10 +54,14 @@ class PictureStore:
 
 
 def split_for_training(
-    data: LabelledSet[E], store: PictureStore, recipe: Recipe
+    data: LabelledSet[E], store: PictureStore | None, recipe: Recipe
 ) -> tuple[list[E], list[E]]:
-    """The readable pictures to train on, and those to validate on."""
-    training = store.readable(data.split("train", None), data.report)
+    """The readable pictures to train on, and those to validate on.
+
+    With no store, the caller reads the training pictures itself.
+    """
+    training = data.split("train", None)
+    training = store.readable(training, data.report) if store else training
     held_out = PictureStore(max_side=MAX_PIXELS, cache_gb=0).readable(data.held_out(), data.report)
     if not held_out:
         training, held_out = hold_out(training, recipe.val_share, recipe.seed)

@@ -19,6 +19,18 @@ def distillation(logits: Tensor, teacher_logits: Tensor, temperature: float) -> 
     return divergence.sum(1).mean() * temperature**2
 
 
+class SoftTargetLoss(nn.Cell):
+    """Cross entropy against a distribution for each picture."""
+
+    def __init__(self, network: nn.Cell) -> None:
+        super().__init__(auto_prefix=False)
+        self.network = network
+
+    def construct(self, pixels: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        loss = cross_entropy(self.network(pixels), wanted)
+        return loss, loss.reshape(1)
+
+
 class SceneLoss(nn.Cell):
     """Logs the loss, its three parts, and then each expert's share of the tokens."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from edge_app.core.errors import WatchError, suggest
 from train.systems.base import System
 from train.systems.ringmoe import RingMoeSystem
+from train.systems.second_stage import SecondStageSystem
 from train.systems.ssd import SsdSystem
 from train.systems.unet import UNetSystem
 from train.systems.yolo import YoloV5System, YoloV7System
@@ -15,6 +16,7 @@ SYSTEMS: dict[str, type[System[Any]]] = {
     "yolov5": YoloV5System,
     "yolov7": YoloV7System,
     "ssd": SsdSystem,
+    "second_stage": SecondStageSystem,
     "unet": UNetSystem,
     "ringmoe": RingMoeSystem,
 }

@@ -31,6 +31,8 @@ DEFAULT_SHAPES = ((576, 320), (576, 384), (576, 448), (512, 512), (448, 576), (3
 
 
 class DetectionRecipe(Recipe):
+    PLACE = (*Recipe.PLACE, "second_stage")
+
     input_shapes: InputShapes = Field(
         [Size(*shape) for shape in DEFAULT_SHAPES],
         description="The widths and heights that the bundle offers.",
@@ -74,6 +76,9 @@ class DetectionRecipe(Recipe):
         None, description="A bundle whose false alarms on the training pictures are to be taught."
     )
     false_alarm_share: Fraction = Field(0.35, description="The share of tiles aimed at those.")
+    second_stage: Optional[str] = Field(
+        None, description="true, or a recipe, adds a classifier that judges a crop round each box."
+    )
 
     @property
     def shapes(self) -> list[Size]:

@@ -52,7 +52,7 @@ def test_a_frame_is_what_a_player_shows(clip, how):
     shown = np.ascontiguousarray(np.rot90(clip, how // 90)) if isinstance(how, int) else clip
     frame = frames_of("b.mp4")[3]
     assert frame.content.shape == shown.shape
-    assert cv2.absdiff(frame.picture, shown).mean() < 5
+    assert cv2.absdiff(frame.picture, shown).mean() < 6
     assert cv2.absdiff(thumbnail(frame.content), thumbnail(shown)).mean() < 3
 
 

@@ -51,6 +51,13 @@ class FakeModel:
         self.answers = threading.Event()
         self.answers.set()
 
+    @property
+    def task(self):
+        return self
+
+    def follow(self, content, seconds, memory):
+        return self(content), None
+
     def __call__(self, content):
         self.answers.wait()
         return self.predict(pixels_of(content))

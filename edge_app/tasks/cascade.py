@@ -1,0 +1,134 @@
+"""A cascade: a detector proposes boxes, and a small classifier judges a crop round each.
+
+The crops come from the frame at its full resolution, so a face that is a smudge in the detector's
+input can still be told from a masked one, or from a dog.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_app.bundles.spec import CascadeSpec
+from edge_app.core.detections import Detections
+from edge_app.core.geometry import Boxes, box_iou
+from edge_app.core.images import Content, Picture, pixels_of
+from edge_app.tasks.base import Task
+from edge_app.tasks.classify import softmax
+from edge_app.tasks.detect import Detector
+
+CROP_MEAN, CROP_DEVIATION = 128, 48
+MIN_DEVIATION = 4.0
+"""Keeps a blank crop's noise from being stretched into a pattern."""
+REUSE_SECONDS = 0.5
+"""Longer saves more work, and may notice later that a mask has gone on."""
+REUSE_IOU = 0.6
+SETTLED_PROBABILITY = 0.9
+
+Probabilities = NDArray[np.float32]
+"""[crops, classes + 1]. The last column is for a crop that shows none of them."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the second stage was sure of, for the frames that follow."""
+
+    proposals: Detections
+    probabilities: Probabilities
+    judged_seconds: NDArray[np.float64]
+
+
+class Cascade(Task):
+    def __call__(self, content: Content) -> Detections:
+        return self.follow(content, 0, None)[0]
+
+    def follow(
+        self, content: Content, seconds: float, memory: Memory | None
+    ) -> tuple[Detections, Memory]:
+        """An object that was judged clearly a moment ago, and looks the same, is not judged again.
+
+        In a crowd, the proposals beyond `max_crops` keep the detector's own scores.
+        """
+        proposals, stage = self._propose(content), self._stage
+        probabilities = np.zeros((len(proposals), len(self.spec.labels) + 1), np.float32)
+        judged_seconds = np.full(len(proposals), np.nan)
+        if memory and len(memory.proposals) and len(proposals):
+            overlap = box_iou(proposals.xyxy, memory.proposals.xyxy)
+            overlap *= proposals.class_id[:, None] == memory.proposals.class_id
+            overlap *= seconds - memory.judged_seconds < REUSE_SECONDS
+            is_known = overlap.max(axis=1) >= REUSE_IOU
+            known = overlap.argmax(axis=1)[is_known]
+            probabilities[is_known] = memory.probabilities[known]
+            judged_seconds[is_known] = memory.judged_seconds[known]
+        rows = np.flatnonzero(np.isnan(judged_seconds))[: stage.max_crops]
+        if len(rows):
+            probabilities[rows] = self._classify(pixels_of(content), proposals.xyxy[rows])
+            judged_seconds[rows] = seconds
+
+        is_judged = ~np.isnan(judged_seconds)
+        scores = fuse(proposals.class_scores, probabilities, stage)
+        found = replace(
+            proposals, class_scores=np.where(is_judged[:, None], scores, proposals.class_scores)
+        )
+        order = np.argsort(-found.confidence, kind="stable")
+        settled = probabilities.max(axis=1) >= SETTLED_PROBABILITY
+        return (
+            found[order[found.confidence[order] >= self.min_score]],
+            Memory(proposals[settled], probabilities[settled], judged_seconds[settled]),
+        )
+
+    @property
+    def _stage(self) -> CascadeSpec:
+        assert self.spec.cascade
+        return self.spec.cascade
+
+    @cached_property
+    def _propose(self) -> Detector:
+        # Whoever asks for the very faintest boxes, as `eval` does, gets them.
+        lowest = min(self._stage.propose_score, self.min_score)
+        return Detector(self.spec, self.runtime, lowest, self.resize)
+
+    def _classify(self, picture: Picture, xyxy: Boxes) -> Probabilities:
+        stage = self._stage
+        batches = np.zeros((-(-len(xyxy) // stage.batch), *stage.tensor_shape), np.uint8)
+        crops = batches.reshape(-1, stage.side, stage.side, 3)
+        for row, box in enumerate(xyxy):
+            crops[row] = standardised(crop_around(picture, box, stage.context, stage.side))
+        logits = np.concatenate([self.runtime.infer(batch)[0] for batch in batches])
+        return softmax(logits.reshape(len(crops), -1)[: len(xyxy)])
+
+
+def fuse(
+    class_scores: NDArray[np.float32], probabilities: Probabilities, stage: CascadeSpec
+) -> NDArray[np.float32]:
+    """A weighted geometric mean. The detector says mostly whether, and the classifier what."""
+    proposed = (class_scores + class_scores.max(axis=1, keepdims=True)) / 2
+    weight = stage.detector_weight
+    return np.asarray(proposed**weight * probabilities[:, :-1] ** (1 - weight), np.float32)
+
+
+def crop_around(picture: Picture, box: Boxes, context: float, side: int) -> Picture:
+    """A square of `context` times the box's mean side. The picture's edge is carried outwards."""
+    left, top, right, bottom = box.tolist()
+    step = context * (right - left + bottom - top) / 2 / (2 * side)
+    # Taken at twice the size and then halved, which costs the same for any box and aliases little.
+    corner = np.array([left + right, top + bottom]) / 2 - 0.5 - step * (side - 0.5)
+    doubled = cv2.warpAffine(
+        picture,
+        np.array([[step, 0, corner[0]], [0, step, corner[1]]]),
+        (2 * side, 2 * side),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    return np.asarray(cv2.resize(doubled, (side, side), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def standardised(crop: Picture) -> Picture:
+    """At one brightness and contrast, so that night looks like day."""
+    mean, deviation = (value.item() for value in cv2.meanStdDev(crop.reshape(len(crop), -1)))
+    gain = CROP_DEVIATION / max(deviation, MIN_DEVIATION)
+    return np.asarray(cv2.addWeighted(crop, gain, crop, 0, CROP_MEAN - gain * mean), np.uint8)
