@@ -39,8 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--model",
         action="append",
-        metavar="NAME_OR_DIR",
-        help="repeatable; a folder is copied over",
+        metavar="MODEL",
+        help="repeatable; a folder or an .onnx file is copied over",
     )
     add("--config", type=Path, metavar="FILE", help="replaces the board's configuration")
     add("--lite-wheel", type=Path, metavar="FILE", help="in place of the vendor's download")
@@ -95,14 +95,16 @@ def collect_settings(options: argparse.Namespace) -> tuple[dict[str, Any], dict[
         keys["web"] = {"listen": keys["web"], "password": os.environ[PASSWORD_VARIABLE]}
     files = {}
     for model in options.model or ():
-        if Path(model, "model.yaml").is_file():
+        if Path(model, "model.yaml").is_file() or (
+            Path(model).is_file() and model.lower().endswith(".onnx")
+        ):
             name = f"models/{Path(model).resolve().name}"
             files[name] = Path(model)
         elif Path(model).name == model and (wheels.ROOT / "edge_app" / "models" / model).is_dir():
             name = model
         else:
             raise PushError(
-                f"'{model}' is neither a built-in model nor a folder with a model.yaml."
+                f"'{model}' is neither a built-in model, an .onnx file nor a bundle's folder."
             )
         keys.setdefault("model", []).append(name)
     for path in (options.config, options.lite_wheel):

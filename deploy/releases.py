@@ -103,8 +103,9 @@ def _configure(
         etc.mkdir()
         shutil.copyfile(upload / "deploy" / "config.yaml", etc / "config.yaml")
     for model in upload.glob("models/*"):
+        (etc / "models").mkdir(exist_ok=True)
         shutil.rmtree(etc / "models" / model.name, ignore_errors=True)
-        shutil.copytree(model, etc / "models" / model.name)
+        (shutil.copytree if model.is_dir() else shutil.copyfile)(model, etc / "models" / model.name)
 
     is_replaced = (upload / "config.yaml").exists()
     try:

@@ -24,7 +24,7 @@ from edge_app.bundles.bundle import (
     open_bundle,
     write_reference,
 )
-from edge_app.bundles.spec import SIDE_MULTIPLE_OF_FORM, ModelSpec
+from edge_app.bundles.spec import ModelSpec
 from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path, sha256_of
 from edge_app.core.geometry import Size
@@ -99,7 +99,7 @@ def as_batch(picture: Picture, size: Size, spec: ModelSpec) -> Picture:
 
 
 def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) -> None:
-    any_size = spec.output.form in SIDE_MULTIPLE_OF_FORM
+    any_size = bool(spec.output.layout.side_multiple)
     batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0], spec)
     write_reference(folder / REFERENCE_FILE, batch, MindSporeRuntime(network).infer(batch))
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy as np
 import onnx
-from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper, numpy_helper
 
+from edge_app.bundles.importing.graphs import drop_unused, set_nodes
 from train.checkpoint import Weights
 
 _HALF_LIMIT = float(np.finfo(np.float16).max)
@@ -24,12 +23,12 @@ def rounded_to_half(weights: Weights) -> Weights:
 
 
 def repair(model: onnx.ModelProto, *, any_size: bool) -> None:
-    """Mend `model` in place. With `any_size`, its input's height and width are left open."""
+    """Repair `model` in place. With `any_size`, its input's height and width are left open."""
     graph = model.graph
     _resize_by_scale(model)
     _spell_out_sum_of_squares(graph)
     _store_as_half(graph)
-    _drop_unused(graph)
+    drop_unused(graph)
     if any_size:
         for side, name in zip(graph.input[0].type.tensor_type.shape.dim[1:3], ("height", "width")):
             side.dim_param = name
@@ -65,7 +64,7 @@ def _spell_out_sum_of_squares(graph: GraphProto) -> None:
             nodes.append(helper.make_node("Mul", [node.input[0]] * 2, [squares], squares))
             node.op_type, node.input[0] = "ReduceSum", squares
         nodes.append(node)
-    _set_nodes(graph, nodes)
+    set_nodes(graph, nodes)
 
 
 def _store_as_half(graph: GraphProto) -> None:
@@ -83,23 +82,4 @@ def _store_as_half(graph: GraphProto) -> None:
     casts = [
         helper.make_node("Cast", [a], [b], b, to=TensorProto.FLOAT) for a, b in widened.items()
     ]
-    _set_nodes(graph, [*casts, *graph.node])
-
-
-def _drop_unused(graph: GraphProto) -> None:
-    needed = {output.name for output in graph.output}
-    kept = []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            kept.append(node)
-    _set_nodes(graph, reversed(kept))
-    for number in reversed(range(len(graph.initializer))):
-        if graph.initializer[number].name not in needed:
-            del graph.initializer[number]
-
-
-def _set_nodes(graph: GraphProto, nodes: Iterable[NodeProto]) -> None:
-    copies = [NodeProto.FromString(node.SerializeToString()) for node in nodes]
-    del graph.node[:]
-    graph.node.extend(copies)
+    set_nodes(graph, [*casts, *graph.node])

@@ -1,11 +1,14 @@
 """Measurements under load, against real servers on loopback. They print figures and assert nothing.
 
-python -m tests.endurance streams VIDEO | recovery VIDEO | gating VIDEO | soak | history
+python -m tests.endurance streams VIDEO | recovery VIDEO | gating VIDEO | cost VIDEO... |
+    start VIDEO | privacy PICTURES COCO.json | soak | history
 """
 
 import os
 import signal
+import socket
 import statistics
+import subprocess
 import sys
 import tempfile
 import threading
@@ -22,7 +25,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge_app.bundles.bundle import BUILT_IN
 from edge_app.config import load_config
+from edge_app.core.images import read_image
+from edge_app.datasets import read_labelled
 from edge_app.history.database import open_for_writing
+from edge_app.history.reading import Reader
 from edge_app.outputs.base import Output
 from edge_app.outputs.registry import open_outputs
 from edge_app.watch.assembly import assemble
@@ -44,17 +50,17 @@ class Collector(Output):
 
 
 def streams(video, seconds=30):
-    """Four RTSP streams at 15 frames/s, with motion gating off; then the times to recover."""
+    """Four RTSP streams at 15 frames/s, with every frame analysed."""
     collector = Collector()
     with RtspServer(as_h264(video, "clip.mp4"), "abcd") as server:
         plan = make_plan(
-            load_config(None, {"camera": server.urls, "motion": False, "runtime": "lite-cpu"})
+            load_config(None, {"camera": server.urls, "every_frame": True, "runtime": "lite-cpu"})
         )
         with assemble(plan, lambda setup: [*open_outputs(setup), collector]) as pipeline:
             threading.Timer(seconds + 10, pipeline.stop).start()
             pipeline.run()
     steady = [result for result in collector.results if result.seconds > 10]
-    for url in server.urls:
+    for url in plan.sources:
         numbers = [result.index for result in steady if result.camera == url and result.analysed]
         print(f"{url}: {len(numbers)} of {numbers[-1] - numbers[0] + 1} frames analysed")
     print(
@@ -104,6 +110,89 @@ def recovery(video):
                 partial(strike_workers, number),
                 lambda: True,
             )
+
+
+def cost(*videos, seconds=40):
+    """The CPU time of a default 1080p camera, and of FFmpeg decoding the same stream meanwhile."""
+    for video in videos:
+        clip = as_h264(
+            video, "clip.mp4", "-vf", "scale=1920:1080", "-r", "25", "-g", "50", "-t", "20"
+        )
+        with RtspServer(clip) as server:
+            decode = [
+                "ffmpeg",
+                "-nostdin",
+                "-v",
+                "quiet",
+                "-threads",
+                "1",
+                "-rtsp_transport",
+                "tcp",
+            ]
+            with (
+                RunningApp("--camera", server.urls[0]) as app,
+                subprocess.Popen([*decode, "-i", server.urls[0], "-f", "null", "-"]) as floor,
+            ):
+                time.sleep(8)
+                families = (
+                    [psutil.Process(app.process.pid), *app.children()],
+                    [psutil.Process(floor.pid)],
+                )
+                spent = []
+                for pause in (seconds, 0):
+                    spent.append(
+                        [sum(sum(p.cpu_times()[:2]) for p in family) for family in families]
+                    )
+                    time.sleep(pause)
+                floor.kill()
+        ours, theirs = np.diff(spent, axis=0)[0] * 100 / seconds
+        print(f"{video.name}: {ours:.1f}% of a core, against {theirs:.1f}%: {ours / theirs:.2f}")
+
+
+def start(video):
+    """Sixteen RTSP cameras at 5 frames/s with a key frame every 2 s, beside four silent ones."""
+    clip = as_h264(video, "clip.mp4", "-r", "5", "-g", "10")
+    with RtspServer(clip) as server, socket.create_server(("127.0.0.1", 0)) as silent:
+        for dead in (0, 4):
+            sources = [f"rtsp://127.0.0.1:{silent.getsockname()[1]}/"] * dead + server.urls * 16
+            cameras = [{"name": n, "source": source} for n, source in enumerate(sources)]
+            started = time.monotonic()
+            with RunningApp("--config", write_config(camera=cameras, web=0)) as app:
+                wait_for(lambda: app.states().count("watching") == 16, every=0.1)
+                took = time.monotonic() - started
+                time.sleep(15)
+                later = app.states().count("watching")
+            print(
+                f"{dead} silent: all watched after {took:.1f} s, and {later} still are 15 s later"
+            )
+
+
+def privacy(folder, labels, count=200):
+    """How many labelled faces of 16 px or more keep their fine detail in the stored snapshots."""
+    images = read_labelled(folder, label_file=labels).images[::10][:count]
+    rules = [{"name": "any", "labels": ["face", "mask"], "event_per": "alert", "min_score": 0.05}]
+    Path("in").mkdir()
+    for number, image in enumerate(images):
+        Path(f"in/{number}.jpg").symlink_to(image.path)
+
+    def detail(picture):
+        grey = picture.mean(axis=2, dtype=np.float32)
+        return grey - cv2.GaussianBlur(grey, (0, 0), 1.5)
+
+    for kind in ("plain", "pixelated"):
+        events = {"folder": kind, "snapshots": kind}
+        lines = results("--config", write_config(camera="in", rules=rules, events=events))
+        alerted = [images[line["frame"]] for line in lines if line["alerts"]]
+        likeness = []
+        for number, image in enumerate(alerted, 1):
+            stored = cv2.imdecode(np.frombuffer(Reader(Path(kind)).snapshot(number), np.uint8), 1)
+            both = detail(stored), detail(cv2.resize(read_image(image.path), stored.shape[1::-1]))
+            for box in image.xyxy[~image.narrower_than(16)] * stored.shape[1] / image.size.width:
+                left, top, right, bottom = box.round().astype(int)
+                faces = [part[top:bottom, left:right].ravel() for part in both]
+                likeness.append(np.nan_to_num(np.corrcoef(faces)[0, 1]))
+        sharp = np.count_nonzero(np.greater(likeness, 0.5))
+        print(f"{kind}: {sharp} of {len(likeness)} faces are sharp, in {len(alerted)} snapshots")
 
 
 def gating(video):
@@ -206,4 +295,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(AIPRO_WATCH_STATE=f"{folder}/state", PYTHONPATH=str(ROOT))
-        {f.__name__: f for f in (streams, recovery, gating, soak, history)}[name](*videos)
+        {f.__name__: f for f in (streams, recovery, gating, cost, start, privacy, soak, history)}[
+            name
+        ](*videos)

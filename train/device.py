@@ -11,7 +11,7 @@ import numpy as np
 from mindspore import communication, nn
 from numpy.typing import NDArray
 
-from edge_app.bundles.bundle import Tensors
+from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import WatchError
 from edge_app.runtime.base import Runtime
 

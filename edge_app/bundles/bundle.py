@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
+import shlex
 import zipfile
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.bundles.decoders import Tensors
+from edge_app.bundles.importing import imported_folder
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.errors import WatchError, suggest
 from edge_app.core.files import sha256_of
 from edge_app.core.geometry import Size, nearest_shape
 from edge_app.core.images import Picture
 from edge_app.core.schema import parse, read_yaml
-
-Tensors = Sequence[NDArray[Any]]
-"""A model's outputs."""
 
 BUILT_IN = Path(__file__).parents[1] / "models"
 PRESETS = Path(__file__).parent / "presets"
@@ -36,10 +35,11 @@ class Bundle:
     spec: ModelSpec
     checksum: str
     second_stage: Bundle | None = None
+    imported_from: Path | None = None
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return self.imported_from.stem if self.imported_from else self.folder.name
 
     def part_for(self, shape: tuple[int, ...]) -> Bundle:
         """The network that takes an input of this shape, so that one runtime serves both stages."""
@@ -79,10 +79,20 @@ def write_reference(path: Path, batch: NDArray[Any], outputs: Tensors) -> None:
 
 
 def open_bundle(name_or_path: str | Path) -> Bundle:
-    """Open a folder, or else a built-in model, and check that its files are whole."""
+    """Open a folder, a detector's file or a built-in model, and check that it is whole."""
     folder = find_bundle(name_or_path)
     if folder is None:
-        if Path(name_or_path).is_file():
+        path = Path(name_or_path).expanduser()
+        if path.suffix.lower() in (".pt", ".pth"):
+            raise WatchError(
+                f"{path} is a PyTorch file. Export it first, as with: yolo export "
+                f"model={shlex.quote(str(path))} format=onnx"
+            )
+        if path.suffix.lower() == ".onnx":
+            if not path.is_file():
+                raise WatchError(f"There is no file {path}.")
+            return replace(open_bundle(imported_folder(path)), imported_from=path)
+        if path.is_file():
             raise WatchError(
                 f"{name_or_path} needs a {SPEC_FILE} beside it, which gives its file, "
                 "preset and labels."

@@ -4,8 +4,17 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Optional
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from edge_app.bundles.decoders import Head
+from edge_app.bundles.forms import FORMS, Form
 from edge_app.core.errors import suggest
 from edge_app.core.geometry import Placement, Size, placement_for
 from edge_app.core.schema import Fraction, Names, Settings
@@ -18,10 +27,6 @@ NOTHING = "(nothing)"
 """A second stage's last label."""
 MAX_INPUT_SIDE = 4096
 MAX_SEGMENT_CLASSES = 255
-TASK_OF_FORM = {"logits": "classify", "pixel-logits": "segment"}
-"""Every other form is a detector's."""
-SIDE_MULTIPLE_OF_FORM = {"yolov5": 32, "modelzoo": 32, "mindyolo": 32, "pixel-logits": 16}
-"""The forms that take any input whose sides are multiples of this. The others have one size."""
 
 
 def _check_shape(shape: Size) -> Size:
@@ -37,9 +42,9 @@ class InputSpec(Settings):
     """The model's one input. The defaults describe what `export` writes."""
 
     shapes: InputShapes = Field(description="Widths and heights; a source takes the nearest.")
-    fit: Literal["letterbox", "stretch", "crop", "tiles"] = Field(
-        "letterbox", description="How a picture fills a shape; tiles never resizes it."
-    )
+    fit: Literal[
+        "letterbox", "letterbox-centre", "letterbox-corner", "stretch", "crop", "tiles"
+    ] = Field("letterbox", description="How a picture fills a shape; tiles never resizes it.")
     overlap_pixels: int = Field(128, ge=0, description="With tiles, what neighbours share.")
     crop_share: float = Field(
         1, gt=0, le=1, description="With crop, the share of the shorter side that is kept."
@@ -92,9 +97,7 @@ class InputSpec(Settings):
 class OutputSpec(Settings):
     """How to read the model's outputs."""
 
-    form: Literal["yolov5", "modelzoo", "mindyolo", "ssd", "logits", "pixel-logits"] = Field(
-        description="How the outputs are laid out."
-    )
+    form: str = Field(description="How the outputs are laid out.")
     strides: list[PositiveInt] = Field([], description="Input pixels a cell, for each map.")
     anchors: list[list[tuple[PositiveFloat, PositiveFloat]]] = Field(
         [], description="Widths and heights in input pixels, for each map."
@@ -103,11 +106,27 @@ class OutputSpec(Settings):
     nms_by_class: bool = Field(
         False, description="Whether objects of different classes may overlap."
     )
+    box_voting: Optional[bool] = Field(
+        None, description="Average the boxes that NMS merges; on for a form with anchors if unset."
+    )
+
+    @property
+    def layout(self) -> Form:
+        return FORMS[self.form]
+
+    @field_validator("form")
+    @classmethod
+    def _check_form(cls, form: str) -> str:
+        if form.lower() not in FORMS:
+            raise ValueError(f"there is no form '{form}'. {suggest(form, FORMS)}")
+        return form.lower()
 
     @model_validator(mode="after")
-    def _check_anchors(self) -> OutputSpec:
-        if self.form in ("yolov5", "ssd") and not 0 < len(self.strides) == len(self.anchors):
-            raise ValueError(f"the {self.form} form needs strides, and a list of anchors for each")
+    def _check_needs(self) -> OutputSpec:
+        counts = {len(getattr(self, key)) for key in self.layout.needs}
+        if 0 in counts or len(counts) > 1:
+            needs = " and ".join(self.layout.needs)
+            raise ValueError(f"the {self.form} form needs {needs}, with an entry for each map")
         return self
 
 
@@ -155,10 +174,14 @@ class ModelSpec(Settings):
     per_second: Optional[PositiveFloat] = Field(
         None, description="How often it looks; at every frame if unset."
     )
+    quantised: Optional[bool] = Field(None, description="Whether it computes in integers.")
     alert: Optional[DefaultAlert] = None
     accuracy: dict[str, float] = Field({}, description="As measured when it was trained.")
     credits: list[str] = Field([], description="Whose data it learnt from, and on what terms.")
     architecture: dict[str, Any] = Field({}, description="Recipe keys that rebuild the network.")
+
+    def head(self, size: Size) -> Head:
+        return Head(self.labels, size, self.output.strides, self.output.anchors)
 
     def min_side_in(self, size: Size) -> float:
         """`min_side` in the pixels of such a picture. A second stage sees them all."""
@@ -177,7 +200,7 @@ class ModelSpec(Settings):
 
     @model_validator(mode="after")
     def _check_form(self) -> ModelSpec:
-        if self.task != TASK_OF_FORM.get(self.output.form, "detect"):
+        if self.task != self.output.layout.task:
             raise ValueError(
                 f"the output form {self.output.form} does not suit the task {self.task}"
             )
@@ -187,7 +210,7 @@ class ModelSpec(Settings):
             raise ValueError("only a detector can have a second stage")
         if self.input.fit == "crop" and self.task == "segment":
             raise ValueError("a segmenter must see the whole picture, so it cannot crop")
-        multiple = SIDE_MULTIPLE_OF_FORM.get(self.output.form, 1)
+        multiple = self.output.layout.side_multiple or 1
         if any(side % multiple for shape in self.input.shapes for side in shape):
             raise ValueError(f"the input's width and height must be multiples of {multiple}")
         return self

@@ -13,7 +13,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from edge_app.alerts.results import Result
-from edge_app.bundles.bundle import Tensors
+from edge_app.bundles.decoders import Tensors
 from edge_app.commands.batch import engine_config
 from edge_app.core.errors import WatchError
 from edge_app.model import Model

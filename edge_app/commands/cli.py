@@ -73,7 +73,10 @@ def _loop_flags(parser: Parser) -> None:
         help="0, /dev/v4l/by-id/..., rtsp://..., a video, a picture, a folder, or demo; repeatable",
     )
     parser.add_argument(
-        "--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask"
+        "--model",
+        action="append",
+        metavar="MODEL",
+        help="a built-in name, a bundle or a YOLO's .onnx; repeatable; default: mask",
     )
     _engine_flags(parser)
 
@@ -118,7 +121,7 @@ def _eval_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a folder of labelled pictures, or a COCO file")
     add("--labels", type=Path, metavar="FILE", help="a COCO file that is kept apart from DATA")
-    add("--model", metavar="NAME_OR_DIR", help="default: mask")
+    add("--model", metavar="MODEL", help="default: mask")
     _engine_flags(parser)
     add(
         "--min-score",
@@ -167,7 +170,7 @@ def _map_flags(parser: Parser) -> None:
         "--save", type=_picture_path, metavar="FILE", help="the coloured map; default: NAME-map.png"
     )
     add("--tile", type=int, metavar="PIXELS", help="the side of a tile; default: 256")
-    add("--model", metavar="NAME_OR_DIR", help="a classifier; default: scene")
+    add("--model", metavar="MODEL", help="a classifier; default: scene")
     _engine_flags(parser)
     _npu_flags(parser)
     add("--min-score", type=_fraction, metavar="X", help="a tile that scores less is unknown")
@@ -201,7 +204,7 @@ def _events_flags(parser: Parser) -> None:
 def _doctor_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("--config", type=Path, metavar="FILE", help="also check this configuration")
-    add("--model", action="append", metavar="NAME_OR_DIR", help="repeatable; default: mask")
+    add("--model", action="append", metavar="MODEL", help="repeatable; default: mask")
     _engine_flags(parser)
     add("--gpio", action="append", metavar="PIN", help="turn this pin on three times")
     add("--json", action="store_true", help="a report to send with a question")

@@ -8,7 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 from edge_app.core.errors import WatchError
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("aipro-watch")
 
 
 def read_text(path: Path) -> str:

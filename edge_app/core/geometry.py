@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
@@ -119,6 +119,20 @@ def letterbox(source: Size, target: Size) -> Placement:
     return Placement(source, target, Rect(0, 0, *source), Rect(left, top, width, height))
 
 
+def letterbox_centre(source: Size, target: Size) -> Placement:
+    """As Ultralytics trains: centred to the pixel, and so not always on DVPP's grid."""
+    scale = min(target.width / source.width, target.height / source.height)
+    width, height = (max(round(side * scale), 1) for side in source)
+    paste = Rect((target.width - width) // 2, (target.height - height) // 2, width, height)
+    return Placement(source, target, Rect(0, 0, *source), paste)
+
+
+def letterbox_corner(source: Size, target: Size) -> Placement:
+    """As YOLOX trains: padded at the right and the bottom."""
+    centred = letterbox_centre(source, target)
+    return replace(centred, paste=centred.paste._replace(left=0, top=0))
+
+
 def stretch(source: Size, target: Size) -> Placement:
     """The whole picture fills the target, whatever that does to its proportions."""
     return Placement(source, target, Rect(0, 0, *source), Rect(0, 0, *target))
@@ -138,7 +152,13 @@ def placement_for(source: Size, shapes: tuple[Size, ...], fit: str, crop_share: 
     target = nearest_shape(source, shapes)
     if fit == "crop":
         return centre_crop(source, target, crop_share)
-    return (stretch if fit == "stretch" else letterbox)(source, target)
+    fits = {
+        "letterbox": letterbox,
+        "letterbox-centre": letterbox_centre,
+        "letterbox-corner": letterbox_corner,
+        "stretch": stretch,
+    }
+    return fits.get(fit, letterbox)(source, target)
 
 
 def cover_with_tiles(size: Size, tile: Size, overlap: int = 0) -> list[Rect]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,7 +41,9 @@ def prepare_tiles(content: Content, spec: InputSpec) -> Iterator[tuple[NDArray[A
 
 def as_tensor(canvas: Picture, spec: InputSpec) -> NDArray[Any]:
     """A model with a fixed batch gets the same picture in every row."""
-    array: NDArray[Any] = canvas[..., ::-1] if spec.colour == "rgb" else canvas
+    array: NDArray[Any] = (
+        cv2.cvtColor(canvas, cv2.COLOR_BGR2RGB) if spec.colour == "rgb" else canvas
+    )
     if spec.mean or spec.std:
         array = (array - np.array(spec.mean or 0, np.float32)) / np.array(spec.std or 1, np.float32)
     if spec.layout == "focus":

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.bundles.bundle import Tensors
+from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import ModelError
 
 CPU_TOLERANCE = 1e-3

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from edge_app.board import npu
-from edge_app.bundles.bundle import Bundle, Tensors
+from edge_app.bundles.bundle import Bundle
+from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import ModelError
 from edge_app.runtime.base import Runtime, usable_cores
 from edge_app.runtime.lite import LiteRuntime
@@ -20,6 +21,8 @@ from edge_app.runtime.target import AscendSettings, Target
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+_QUANTISED = "The model is quantised, and MindSpore Lite and the NPU need a float export."
 
 
 def open_runtime(
@@ -44,14 +47,19 @@ def open_runtime(
             _require_npu(ascend.device_id)
             runtime = LiteRuntime(bundle, _require_lite(), Target(ascend))
         else:
-            runtime = LiteRuntime(bundle, _require_lite(), Target(threads=threads), workers=workers)
+            target = Target(threads=threads, is_foreign=not bundle.spec.architecture)
+            runtime = LiteRuntime(bundle, _require_lite(), target, workers=workers)
         log.info("%s runs on %s.", bundle.name, runtime.description)
         return runtime
 
     if name != "auto":
         return start(name)
     kinds = ["ascend"] if npu.has_npu(ascend.device_id) else []
-    return _Fallback([*kinds, "lite-cpu", *([] if bundle.is_mindir else ["onnx"])], start)
+    return _Fallback(
+        [*kinds, "lite-cpu", *([] if bundle.is_mindir else ["onnx"])],
+        start,
+        bool(bundle.spec.quantised),
+    )
 
 
 def _require_lite() -> Path:
@@ -73,7 +81,10 @@ def _require_npu(device_id: int) -> None:
 class _Fallback(Runtime):
     """Uses the first of several runtimes that works, and moves on if that one stops working."""
 
-    def __init__(self, kinds: list[str], start: Callable[[str], Runtime]) -> None:
+    def __init__(
+        self, kinds: list[str], start: Callable[[str], Runtime], is_quantised: bool
+    ) -> None:
+        self._is_quantised = is_quantised
         self._kinds = kinds
         self._start = start
         self._switching = threading.Lock()
@@ -125,7 +136,10 @@ class _Fallback(Runtime):
                         continue
                     if not self._kinds:
                         raise
-                    log.warning("%s Using %s instead.", error, self._kinds[0])
-                    self.degraded = self.degraded or str(error)
+                    why = f"{error} {_QUANTISED}" if self._is_quantised else str(error)
+                    log.warning("%s Using %s instead.", why, self._kinds[0])
+                    # On a CPU, ONNX Runtime is where a quantised model belongs.
+                    if runtime.name != "lite-cpu" or not self._is_quantised:
+                        self.degraded = self.degraded or why
                     self._current = self._start_next()
                     runtime.close()

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_app.bundles.bundle import Bundle, Tensors
+from edge_app.bundles.bundle import Bundle
+from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import ModelError, WatchError
 from edge_app.runtime.base import Runtime
 from edge_app.runtime.lite_process import LiteProcess

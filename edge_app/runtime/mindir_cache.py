@@ -15,10 +15,9 @@ from typing import Any
 
 import cv2
 import numpy as np
-import platformdirs
 
 from edge_app.bundles.bundle import Bundle, read_reference, write_reference
-from edge_app.core.files import atomic_path
+from edge_app.core.files import atomic_path, cache_folder
 from edge_app.core.images import read_image
 from edge_app.preprocess.tensor import as_tensor
 from edge_app.runtime.base import check_agreement
@@ -74,7 +73,7 @@ def cached_mindir(
     key = "-".join(
         (bundle.checksum[:24], "x".join(map(str, shape)), f"lite{lite_version}", target.cache_key)
     )
-    folder = platformdirs.user_cache_path("aipro-watch")
+    folder = cache_folder()
     return Mindir(folder / f"{key}.mindir", folder / f"{key}.npz")
 
 

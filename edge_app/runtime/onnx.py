@@ -8,7 +8,8 @@ from typing import Any
 import onnxruntime
 from numpy.typing import NDArray
 
-from edge_app.bundles.bundle import Bundle, Tensors, read_reference
+from edge_app.bundles.bundle import Bundle, read_reference
+from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import ModelError, WatchError
 from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 

@@ -14,6 +14,8 @@ from edge_app.runtime.base import CPU_TOLERANCE
 
 HALF_PRECISION_TOLERANCE = 0.15
 """Float16 moves a logit by a few hundredths. A wrong conversion moves it by whole units."""
+FOREIGN_TOLERANCE = 0.025
+"""Rounding grows through the attention blocks of YOLO11 and YOLO26, to as much as 0.02."""
 
 
 class AscendSettings(Settings):
@@ -43,6 +45,8 @@ class EngineSettings(Settings):
 class Target:
     ascend: AscendSettings | None = None
     threads: int = 1
+    is_foreign: bool = False
+    """Whether the network is someone else's."""
 
     @property
     def name(self) -> str:
@@ -50,7 +54,8 @@ class Target:
 
     @property
     def tolerance(self) -> float:
-        return HALF_PRECISION_TOLERANCE if self.ascend else CPU_TOLERANCE
+        on_cpu = FOREIGN_TOLERANCE if self.is_foreign else CPU_TOLERANCE
+        return HALF_PRECISION_TOLERANCE if self.ascend else on_cpu
 
     @property
     def patience_seconds(self) -> float:

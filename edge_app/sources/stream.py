@@ -62,7 +62,9 @@ class Stream(Source):
                     # Firmware often gets its headers or its framing wrong. This reads just JPEGs.
                     format_name = "jpeg_pipe"
                     continue
-                cause = _NO_ANSWER if is_late else self._cause(error, is_garbled and bool(format_name))
+                cause = (
+                    _NO_ANSWER if is_late else self._cause(error, is_garbled and bool(format_name))
+                )
                 raise SourceError(f"Cannot open {self.address}: {cause}.") from None
             if count > 1 or not is_http:
                 raise SourceError(f"{self.address} has stopped sending pictures.")

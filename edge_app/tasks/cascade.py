@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.bundles.decoders import softmax
 from edge_app.bundles.spec import CascadeSpec
 from edge_app.core.detections import Detections
 from edge_app.core.geometry import Boxes, box_iou
 from edge_app.core.images import Content, Picture, pixels_of
 from edge_app.tasks.base import Task
-from edge_app.tasks.classify import softmax
 from edge_app.tasks.detect import Detector
 
 CROP_MEAN, CROP_DEVIATION = 128, 48

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_app.bundles.decoders import softmax
 from edge_app.core.errors import ModelError
 from edge_app.core.images import Content
 from edge_app.preprocess.tensor import prepare
@@ -52,9 +53,3 @@ class Classifier(Task):
                 f"{len(self.spec.labels)} labels in its model.yaml."
             )
         return Classification(softmax(logits), self.spec.labels)
-
-
-def softmax(logits: NDArray[np.floating]) -> NDArray[np.float32]:
-    """Along the last axis."""
-    exponentials = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float32)
-    return np.asarray(exponentials / exponentials.sum(axis=-1, keepdims=True))

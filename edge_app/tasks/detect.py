@@ -13,7 +13,6 @@ from edge_app.core.geometry import Placement, box_sides
 from edge_app.core.images import Content
 from edge_app.preprocess.tensor import prepare, prepare_tiles
 from edge_app.tasks.base import Task
-from edge_app.tasks.decode import DECODERS
 
 SEAM_SHARE = 0.4
 """An object this far into an overlap is the next tile's, which sees all of it. Being under a half
@@ -33,11 +32,14 @@ class Detector(Task):
         return self._nms(merge(parts))
 
     def _look(self, batch: NDArray[Any], placement: Placement) -> Detections:
-        decode = DECODERS[self.spec.output.form]
+        output = self.spec.output
+        assert output.layout.decode
         tensors = self.runtime.infer(batch)
-        candidates = decode(tensors, self.spec, self.min_score, placement.target)
+        candidates = output.layout.decode(tensors, self.spec.head(placement.target), self.min_score)
+        if not len(candidates):
+            return candidates
         found = self._nms(candidates)
-        if self.spec.output.anchors:  # Others' models keep the boxes that their authors get.
+        if output.anchors if output.box_voting is None else output.box_voting:
             found = vote_on_boxes(found, candidates)
         xyxy = placement.to_source(found.xyxy)
         return replace(found, xyxy=xyxy)[box_sides(xyxy).min(axis=1) > 0]

@@ -9,11 +9,11 @@ import tempfile
 from pathlib import Path
 
 from edge_app.core.errors import WatchError, run_command
-from scripts.benchmark.camera import loop, overhead, start
+from scripts.benchmark.camera import imported, loop, overhead, start
 from scripts.benchmark.scene import scene
 from scripts.benchmark.training import training
 
-PARTS = {part.__name__: part for part in (start, loop, overhead, scene, training)}
+PARTS = {part.__name__: part for part in (start, loop, imported, overhead, scene, training)}
 
 
 def main() -> None:

@@ -8,6 +8,8 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,10 +18,13 @@ import cv2
 import numpy as np
 import psutil
 
+from edge_app.bundles.bundle import open_bundle
+from edge_app.core.geometry import Size, size_of
+from edge_app.model import Model
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite_process import LiteProcess
 from edge_app.sources.video import VideoFile
-from scripts.benchmark.peer import running_peer
+from scripts.benchmark.peer import peer_python, running_peer
 from scripts.benchmark.timing import app_rate, in_lite, in_turns, untrained
 
 BASELINE_FRAMES = 60
@@ -31,7 +36,7 @@ def loop(options: argparse.Namespace, scratch: Path) -> None:
     time, with float preprocessing. Its box decoding and NMS are left out, in its favour."""
     from train.networks.yolov5 import YoloV5
 
-    video = options.video
+    video, python = options.video, peer_python(scratch, options.peer_python)
     network = YoloV5(
         2,
         channels=(32, 64, 128, 256, 512),
@@ -56,20 +61,60 @@ def loop(options: argparse.Namespace, scratch: Path) -> None:
 
     with (
         closing(in_lite(bundle, psutil.cpu_count() or 1)) as runtime,
-        running_peer(video, scratch, options.peer_python) as peer,
+        running_peer(video, scratch, python, "openvino", _input_size(video)) as peer,
     ):
         timers = {
             "AIpro Watch": lambda: app_rate(video, every_frame=True),
-            "YOLO26n": peer,
+            "YOLO26n on OpenVINO": peer,
             "baseline": baseline,
         }
         ours, peers, baselines = in_turns(timers, "frames/s")
     print(f"  ratios: {ours / peers:.2f} to YOLO26n, {ours / baselines:.1f} to the baseline")
 
 
+def imported(options: argparse.Namespace, scratch: Path) -> None:
+    """One YOLO26n file in our loop and in Ultralytics' on ONNX Runtime, and what Model adds."""
+    video, python = options.video, peer_python(scratch, options.peer_python)
+    with running_peer(video, scratch, python, "onnx", _input_size(video)) as peer:
+        path = next(scratch.glob("*.onnx"))
+        timers = {
+            "AIpro Watch on Lite": lambda: app_rate(video, model=path, every_frame=True),
+            "AIpro Watch on ONNX Runtime": lambda: app_rate(video, model=path, runtime="onnx"),
+            "Ultralytics": peer,
+        }
+        *ours, theirs = in_turns(timers, "frames/s")
+    print(f"  ratios: {ours[0] / theirs:.2f} and {ours[1] / theirs:.2f}")
+    pictures = [frame.picture for frame in islice(VideoFile(video).frames(), BASELINE_FRAMES)]
+    with Model(path) as model:
+        model(pictures[0])
+        infer, spent = model.runtime.infer, []
+
+        def timed(batch: Any) -> Any:
+            started = time.perf_counter()
+            outputs = infer(batch)
+            spent.append(time.perf_counter() - started)
+            return outputs
+
+        def added() -> float:
+            spent.clear()
+            started = time.perf_counter()
+            for picture in pictures:
+                model(picture)
+            return (time.perf_counter() - started - sum(spent)) / len(pictures) * 1000
+
+        with mock.patch.object(model.runtime, "infer", timed):
+            in_turns({"Model(frame), less the runtime": added}, "ms")
+
+
+def _input_size(video: Path) -> Size:
+    """That of the mask model for this video, which the peer is given too."""
+    with closing(VideoFile(video).frames()) as frames:
+        return open_bundle("mask").spec.input.placement(size_of(next(frames).content)).target
+
+
 def overhead(options: argparse.Namespace, scratch: Path) -> None:
     """The CPU time of the app and its workers, less that inside Lite, on frames decoded before."""
-    frames = list(VideoFile(options.video).frames())
+    frames = [replace(frame, content=frame.picture) for frame in VideoFile(options.video).frames()]
 
     def outside_the_model() -> float:
         calls: list[tuple[float, ...]] = []
@@ -90,7 +135,7 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
         workers = ([row for row in steady if row[0] == pid] for pid in {row[0] for row in steady})
         between_runs = [b[2] - a[3] for rows in workers for a, b in zip(rows, rows[1:])]
         in_the_app = (steady[-1][1] - steady[0][1]) / (len(steady) - 1)
-        return (in_the_app + statistics.mean(between_runs)) * 1000
+        return (in_the_app + statistics.mean(between_runs)) * 1000 * len(calls) / len(frames)
 
     def with_one_worker() -> float:
         """The board has one too. It leaves the app a core whose caches the model does not empty."""

@@ -1,4 +1,4 @@
-"""Ultralytics' YOLO26n on ONNX Runtime. It is AGPL, so it lives in a throwaway environment."""
+"""Ultralytics' YOLO26n, through its `predict`. It is AGPL, so it gets a throwaway environment."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge_app.core.errors import WatchError
+from edge_app.core.geometry import Size
 
 # It times one pass over the video for each line that it reads. The network has two classes, as ours
 # has, and no training, so it finds nothing and has no boxes to handle. Both are in its favour.
@@ -21,25 +22,34 @@ from ultralytics.nn.tasks import DetectionModel
 network, two_classes = YOLO("yolo26n.yaml"), DetectionModel("yolo26n.yaml", nc=2, verbose=False)
 two_classes.args, two_classes.task = network.model.args, "detect"
 network.model = two_classes
-model = YOLO(network.export(format="onnx", imgsz=(384, 640)), task="detect")
+video, engine, size = sys.argv[1], sys.argv[2], (int(sys.argv[3]), int(sys.argv[4]))
+model = YOLO(network.export(format=engine, imgsz=size), task="detect")
 for _ in sys.stdin:
-    results = model.predict(sys.argv[1], stream=True, imgsz=(384, 640), verbose=False)
+    results = model.predict(video, stream=True, imgsz=size, verbose=False)
     times = [time.perf_counter() for _ in results][10:]
     print("rate", (len(times) - 1) / (times[-1] - times[0]), flush=True)
 """
 
 
+def peer_python(scratch: Path, given: Path | None) -> Path:
+    """The interpreter that was given, or else a new environment's."""
+    if given:
+        return given
+    python = scratch / "peer" / "bin" / "python"
+    subprocess.run([sys.executable, "-m", "venv", scratch / "peer"], check=True)
+    packages = ["ultralytics", "onnx", "onnxslim", "onnxruntime", "openvino"]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    return python
+
+
 @contextmanager
-def running_peer(video: Path, scratch: Path, python: Path | None) -> Iterator[Callable[[], float]]:
-    """Gives a function that times it in frames a second. Without `python` it is installed first."""
-    if python is None:
-        python = scratch / "peer" / "bin" / "python"
-        subprocess.run([sys.executable, "-m", "venv", scratch / "peer"], check=True)
-        packages = ["ultralytics", "onnx", "onnxslim", "onnxruntime"]
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+def running_peer(
+    video: Path, scratch: Path, python: Path, engine: str, size: Size
+) -> Iterator[Callable[[], float]]:
+    """Gives a function that times it in frames a second. Its export is left in `scratch`."""
     offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(scratch)}
     with subprocess.Popen(
-        [python.absolute(), "-c", _PROGRAM, video.absolute()],
+        [python.absolute(), "-c", _PROGRAM, video.absolute(), engine, *map(str, size[::-1])],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=scratch,

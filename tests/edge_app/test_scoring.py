@@ -22,7 +22,7 @@ TRUTH = LabelledImage(
 
 def test_figures_worked_out_by_hand():
     # A hit, a box on the ignored object, a false alarm, and a hit below the threshold.
-    found = Detections(BOXES[[0, 2, 3, 1]], np.array([[0.9], [0.8], [0.7], [0.1]]))
+    found = Detections(BOXES[[0, 2, 3, 1]], np.array([[0.9], [0.8], [0.7], [0.1]]), "a")
     scores = score_detections([TRUTH], [found], ["a", "unused"], 0.5)
     assert scores.metrics["ap50"] == pytest.approx((51 + 50 * 2 / 3) / 101, abs=1e-4)
     assert (scores.metrics["precision"], scores.metrics["recall"]) == (0.5, 0.5)
@@ -32,13 +32,15 @@ def test_figures_worked_out_by_hand():
 
 
 def test_no_detections_score_zero():
-    assert set(score_detections([TRUTH], [Detections()], ["a"], 0.5).metrics.values()) == {0}
+    assert set(score_detections([TRUTH], [Detections.empty("a")], ["a"], 0.5).metrics.values()) == {
+        0
+    }
 
 
 def test_sizes_are_scored_apart_and_small_boxes_can_be_left_out():
     boxes = np.array([[0, 0, 10, 50], [20, 0, 60, 40]], np.float32)
     truth = LabelledImage(Path("a"), Size(99, 99), boxes, np.zeros(2, int), np.zeros(2, bool))
-    found = [Detections(boxes[1:], np.array([[0.9]]))]
+    found = [Detections(boxes[1:], np.array([[0.9]]), "a")]
     assert ap50_by_size([truth], found, 1) == {"under 16": 0, "32 to 96": 1}
     assert score_detections([truth.ignoring_under(20)], found, ["a"], 0.5).metrics["ap50"] == 1
 

@@ -235,6 +235,6 @@ def test_the_app_loads_nothing_of_the_host():
         "import pkgutil, importlib, sys, edge_app\n"
         "for module in pkgutil.walk_packages(edge_app.__path__, 'edge_app.'):\n"
         "    importlib.import_module(module.name)\n"
-        "print({'train', 'export', 'mindspore', 'onnx'} & set(sys.modules))"
+        "print({'train', 'export', 'mindspore'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -83,6 +83,6 @@ def test_the_built_in_models_survive_float16(name):
         None, {"pixels": batch}
     )
     error = check_agreement(
-        rounded, OnnxRuntime(bundle.model_path).infer(batch), HALF_PRECISION_TOLERANCE / 2, name
+        rounded, OnnxRuntime(bundle).infer(batch), HALF_PRECISION_TOLERANCE / 2, name
     )
     assert error > 1e-5

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mindspore import nn
 
+from edge_app.bundles.decoders import decode_ssd
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.geometry import Size
-from edge_app.tasks.decode import decode_ssd
 from train.data.mosaic import Sample
 from train.losses.multibox import MIN_NEGATIVES, NOT_COUNTED, Matcher, MultiboxLoss, prior_boxes
 from train.networks.ssd import MAP_SIDES, STRIDES, prior_shapes
@@ -50,7 +50,7 @@ def test_the_apps_decoding_inverts_the_matching(left, top, width, height):
         level.reshape(-1, side, side, 7).transpose(0, 3, 1, 2).reshape(1, -1, side, side)
         for level, side in zip(np.split(rows, ends[:-1]), MAP_SIDES)
     ]
-    found = decode_ssd(maps, SPEC, 0.5, Size(300, 300))
+    found = decode_ssd(maps, SPEC.head(Size(300, 300)), 0.5)
     assert set(found.class_id) == {1}
     np.testing.assert_allclose(found.xyxy, [box] * len(found), atol=0.01)
 

@@ -15,12 +15,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mindspore import nn
 
+from edge_app.bundles.decoders import decode_yolov5
 from edge_app.bundles.spec import InputSpec, ModelSpec
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Size
 from edge_app.core.schema import parse
 from edge_app.datasets import read_labelled
-from edge_app.tasks.decode import decode_yolov5
 from tests.support import pictures
 from tests.support.datasets import squares
 from train.data.false_alarms import find_false_alarms
@@ -109,7 +109,7 @@ def ideal_maps(box):
 @given(st.floats(0, 30), st.floats(0, 30), st.floats(8, 33), st.floats(8, 33))
 def test_the_apps_decoding_inverts_the_assignment(left, top, width, height):
     box = [left, top, left + width, top + height]
-    found = decode_yolov5(ideal_maps(box)[0], SPEC, 0.5, Size(64, 64))
+    found = decode_yolov5(ideal_maps(box)[0], SPEC.head(Size(64, 64)), 0.5)
     assert set(found.class_id) == {1}
     np.testing.assert_allclose(found.xyxy, [box] * len(found), atol=0.01)
 

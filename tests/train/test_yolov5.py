@@ -15,7 +15,7 @@ from tests.support.app import ROOT, results, run
 from tests.support.datasets import TINY_YOLO, squares
 from tests.support.parts import free_port
 from train.checkpoint import load_checkpoint, load_trained, weights_of
-from train.session import prepare_run
+from train.session import prepare_run, prepare_second_stage
 
 KEYS = {**TINY_YOLO, "data_dir": "data", "output_dir": "out"}
 
@@ -145,3 +145,32 @@ def test_two_workers_under_msrun(monkeypatch):
 )
 def test_bad_keys_get_one_message(change, words):
     assert words in run("mask", "--data_dir=.", change, module="train", status=2).stderr
+
+
+def test_one_key_adds_a_second_stage_to_a_bundle_of_the_first_release(lite):
+    squares("data")
+    Path("tiny.yaml").write_text(yaml.safe_dump({**TINY_YOLO, "max_epoch": 1, "lr": 1e-4}))
+    Path("stage.yaml").write_text("base: second-stage\nchannels: [8, 16]\nside: 16\nmax_epoch: 100")
+    start = f"--pretrained_checkpoint={ROOT / 'tests/released/bundle'}"
+    run("tiny.yaml", "--data_dir=data", start, "--second_stage=stage.yaml", module="train")
+    run("--ckpt_file=runs/tiny/last.ckpt", "--file_name=bundle", module="export")
+    assert "format_version: 2" in Path("bundle/model.yaml").read_text()
+    lines = results("--camera", "data", "--model", "bundle")
+    assert {line["runtime"] for line in lines} == {"lite-cpu"}
+    assert np.mean([bool(line["alerts"]) == (line["frame"] % 2) for line in lines]) > 0.9
+
+    # A cascade that is fine-tuned on its own classes goes on with its second stage.
+    keys = {**KEYS, "pretrained_checkpoint": "bundle", "max_epoch": 0.1}
+    detector = prepare_run(keys, {})
+    detector.checkpoint(with_state=False).save(Path("out/last.ckpt"))
+    np.testing.assert_array_equal(
+        weights_of(prepare_second_stage(detector).network)["head.weight"],
+        load_trained("bundle").second_stage.weights["head.weight"],
+    )
+
+
+def test_a_checkpoint_of_the_first_release_resumes():
+    squares("data")
+    keys = {**KEYS, "max_epoch": 150, "alert_on": "red", "min_score": 0.3}
+    trainer = prepare_run(keys, {"resume": ROOT / "tests/released/last.ckpt"})
+    assert trainer.step == trainer.total_steps == 450

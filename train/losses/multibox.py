@@ -8,9 +8,9 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 from numpy.typing import NDArray
 
+from edge_app.bundles.decoders import SSD_CENTRE_UNIT, SSD_SIDE_UNIT, priors_of_map
 from edge_app.bundles.spec import OutputSpec
 from edge_app.core.geometry import Boxes, box_iou, box_sides
-from edge_app.tasks.decode import SSD_CENTRE_UNIT, SSD_SIDE_UNIT, priors_of_map
 from train.data.mosaic import Sample
 from train.networks.blocks import as_rows
 

@@ -12,7 +12,8 @@ from mindspore import nn
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
-from edge_app.bundles.bundle import Tensors, open_bundle
+from edge_app.bundles.bundle import open_bundle
+from edge_app.bundles.decoders import Tensors
 from edge_app.bundles.spec import NOTHING, CascadeSpec, ModelSpec
 from edge_app.core.detections import Detections
 from edge_app.core.errors import WatchError

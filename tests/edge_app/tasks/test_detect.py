@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_app.bundles.decoders import decode_yolov5
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.detections import MAX_DETECTIONS, Detections, nms, vote_on_boxes
 from edge_app.core.errors import ModelError
 from edge_app.core.geometry import Size, box_iou
 from edge_app.runtime.base import Runtime
-from edge_app.tasks.decode import decode_yolov5
 from edge_app.tasks.detect import Detector
 
 SPEC = ModelSpec(
@@ -24,7 +24,7 @@ def scattered(seed, count, spread=100):
     random = np.random.default_rng(seed)
     corner = random.uniform(0, spread, (count, 2))
     xyxy = np.hstack((corner, corner + random.uniform(1, 60, (count, 2)))).astype(np.float32)
-    return Detections(xyxy, random.uniform(0.01, 1, (count, 2)).astype(np.float32))
+    return Detections(xyxy, random.uniform(0.01, 1, (count, 2)).astype(np.float32), "ab")
 
 
 @given(st.integers(0, 999), st.integers(0, 60), st.floats(0.1, 0.9), st.booleans())
@@ -49,7 +49,7 @@ def test_nms_is_bounded_and_keeps_the_best():
 
 def test_voting_moves_a_box_towards_its_neighbours_and_no_others():
     xyxy = np.array([[0, 0, 50, 50], [5, 0, 55, 50], [40, 0, 90, 50]], np.float32)
-    candidates = Detections(xyxy, np.array([[0.8], [0.4], [0.7]], np.float32))
+    candidates = Detections(xyxy, np.array([[0.8], [0.4], [0.7]], np.float32), "a")
     found = vote_on_boxes(nms(candidates, 0.45), candidates)
     np.testing.assert_allclose(found.xyxy, [[1, 0, 51, 50], xyxy[2]], atol=1e-4)
     many = scattered(0, 5000, spread=2000)
@@ -60,21 +60,23 @@ def test_voting_moves_a_box_towards_its_neighbours_and_no_others():
 def test_one_cell_decodes_to_the_box_worked_out_by_hand():
     raw = np.full((1, 2, 7, 4, 8), -1000, np.float32)
     raw[0, 1, :, 2, 5] = [0, np.log(3), 0, np.log(3), np.log(4), -2, np.log(3)]
-    found = decode_yolov5([raw.reshape(1, 14, 4, 8)], SPEC, 0.5, Size(64, 32))
+    found = decode_yolov5([raw.reshape(1, 14, 4, 8)], SPEC.head(Size(64, 32)), 0.5)
     # Centre (5.5, 3) cells; sides 1 and 2.25 times the anchor; score 0.8 x 0.75.
     np.testing.assert_allclose(found.xyxy, [[44 - 15, 24 - 45, 44 + 15, 24 + 45]], atol=1e-3)
     assert (found.confidence[0], found.class_id[0]) == (pytest.approx(0.6), 1)
-    assert not len(decode_yolov5([raw.reshape(1, 14, 4, 8)], SPEC, 0.61, Size(64, 32)))
+    assert not len(decode_yolov5([raw.reshape(1, 14, 4, 8)], SPEC.head(Size(64, 32)), 0.61))
 
 
 def test_outputs_that_do_not_fit_the_labels_are_refused():
     with pytest.raises(ModelError, match="do not fit the 2 labels"):
-        decode_yolov5([np.zeros((1, 16, 4, 8), np.float32)], SPEC, 0.5, Size(64, 32))
+        decode_yolov5([np.zeros((1, 16, 4, 8), np.float32)], SPEC.head(Size(64, 32)), 0.5)
 
 
 def test_a_runner_up_is_the_same_box_under_its_second_class():
     boxes = scattered(0, 2).xyxy
-    found = Detections(boxes, np.array([[0.1, 0.7, 0.2], [0.9, 0.01, 0]])).with_runners_up(0.05)
+    found = Detections(boxes, np.array([[0.1, 0.7, 0.2], [0.9, 0.01, 0]]), "abc").with_runners_up(
+        0.05
+    )
     assert (found.class_id.tolist(), found.confidence.tolist()) == ([1, 0, 2], [0.7, 0.9, 0.2])
     np.testing.assert_array_equal(found.xyxy, boxes[[0, 1, 0]])
 
