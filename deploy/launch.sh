@@ -8,6 +8,16 @@ if [ -r "$cann" ]; then
   # shellcheck source=/dev/null
   . "$cann"
 fi
+# It leaves empty entries, which mean the current folder. Root runs this in one that the service's
+# user owns.
+for name in PATH PYTHONPATH LD_LIBRARY_PATH; do
+  kept=
+  IFS=: read -ra folders <<<"${!name}"
+  for folder in "${folders[@]}"; do
+    case $folder in /*) kept=${kept:+$kept:}$folder ;; esac
+  done
+  if [ -n "$kept" ]; then export "$name=$kept"; else unset "$name"; fi
+done
 export PYTHONPATH="$release/app${PYTHONPATH:+:$PYTHONPATH}"
 export PYTHONNOUSERSITE=1
 # The release is read-only, so compiled Python goes to a cache. Root has one that only it can write.

@@ -37,6 +37,7 @@ def install(request: Request) -> str:
         print("Checking the configuration, and converting and checking the models.")
         notes.update(_prepare(release))
         _require_npu(notes["has_npu"], list(notes["runtimes"].values()), request)
+        releases.drop_unused_models(release, notes.pop("models"))
         releases.write_notes(release, notes)
         system.set_up_commands()
         system.share_display("the screen" in notes["destinations"])
@@ -120,7 +121,7 @@ def _prepare(release: Path) -> dict[str, Any]:
 
 
 def _require_npu(has_npu: bool, runtimes: list[str], request: Request) -> None:
-    if has_npu and set(runtimes) != {"ascend"} and not request["allow_cpu"]:
+    if has_npu and not set(runtimes) <= {"ascend", "om"} and not request["allow_cpu"]:
         raise PushError(
             "This board has an NPU, but a model would run on its CPU. The reason is above; "
             "--allow-cpu accepts it."
@@ -187,8 +188,9 @@ def _wait_until_healthy(request: Request, *, has_npu: bool) -> None:
             raise PushError("The new release stopped by itself.")
         if summary != said:
             print(said := summary)
-        if summary.startswith("preparing"):
-            deadline = now + request["health_timeout"]
+        if summary.startswith("preparing") or "being compiled" in summary:
+            deadline, steady_since = now + request["health_timeout"], None
+            continue
         if service["ActiveState"] == "active" and summary.startswith(accepted):
             steady_since = steady_since or now
             is_on_cpu = re.search(r" on (lite-cpu|onnx)\b", summary.split(";")[1])

@@ -95,7 +95,7 @@ def collect_settings(options: argparse.Namespace) -> tuple[dict[str, Any], dict[
         keys["web"] = {"listen": keys["web"], "password": os.environ[PASSWORD_VARIABLE]}
     files = {}
     for model in options.model or ():
-        if Path(model, "model.yaml").is_file() or (
+        if any(Path(model, name).is_file() for name in ("model.yaml", "metadata.yaml")) or (
             Path(model).is_file() and model.lower().endswith(".onnx")
         ):
             name = f"models/{Path(model).resolve().name}"
@@ -127,13 +127,12 @@ def choose_wheels(board: Board, options: argparse.Namespace) -> tuple[list[Path]
         name.startswith("mindspore_lite") and all(p in name for p in suits)
         for name in facts["packages"]
     )
-    if facts["has_npu"] and not lite and not has_lite:
+    is_too_old = facts["cann"] and facts["cann"] < wheels.OLDEST_CANN_FOR_LITE
+    if facts["has_npu"] and not (lite or has_lite or is_too_old):
         try:
             lite = wheels.fetch_lite(platform)
         except PushError as error:
-            if not options.allow_cpu:
-                raise
-            print(f"warning: {error}")
+            print(f"warning: {error} The board's own atc will be used.")
     return wheels.gather(platform, for_npu=facts["has_npu"]), lite
 
 

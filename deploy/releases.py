@@ -142,6 +142,13 @@ def _with_keys(
     return text, defaults
 
 
+def drop_unused_models(release: Path, used: list[str]) -> None:
+    """The release before keeps its own copies, for a rollback."""
+    for model in release.glob("etc/models/*"):
+        if not any(Path(path).resolve().is_relative_to(model.resolve()) for path in used):
+            shutil.rmtree(model) if model.is_dir() else model.unlink()
+
+
 def prune(kept: list[Path]) -> None:
     """Remove every other release, and what only those used."""
     environments = {(release / "env").resolve() for release in kept}

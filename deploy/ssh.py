@@ -22,11 +22,15 @@ PYTHONS = "/usr/local/miniconda3/bin/python python3.9 python3.10 python3.11 pyth
 """The AIpro image's own Python comes first: it is the one that the vendor's Lite is built for."""
 
 _PROBE = """
-import glob, json, os, platform, sys, venv
+import glob, json, os, platform, re, sys, venv
 assert sys.version_info >= (3, 9)
 assert not os.path.realpath(sys.executable).startswith(("/home", "/root"))
 packages = glob.glob("/opt/aipro-watch/packages/*")
+versions = glob.glob("/usr/local/Ascend/ascend-toolkit/latest/version.cfg")
+said = open(versions[0]).read() if versions else ""
+cann = re.search(r"compiler_running_version=.([0-9]+)[.]([0-9]+)", said)
 print(json.dumps({
+    "cann": cann and list(map(int, cann.groups())),
     "executable": sys.executable,
     "python": platform.python_version(),
     "machine": platform.machine(),

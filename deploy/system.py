@@ -16,7 +16,7 @@ HOME = Path("/opt", NAME)
 STATE, CACHE = Path("/var/lib", NAME), Path("/var/cache", NAME)
 UNIT = Path("/etc/systemd/system", f"{NAME}.service")
 AUTOSTART = Path("/etc/xdg/autostart", f"{NAME}-display.desktop")
-DEVICE_GROUPS = ("video", "gpio", "HwHiAiUser")
+DEVICE_GROUPS = ("video", "gpio", "HwHiAiUser", "HwDmUser", "HwBaseUser")
 
 _MARK = '"""From AIpro Watch\'s push.sh'
 _RUNNER = f'''{_MARK}: runs the current release."""

@@ -31,6 +31,7 @@ CANN_NEEDS = (
     "synr",
     "tornado",
 )
+OLDEST_CANN_FOR_LITE = [7, 5]
 LITE_URL = (
     "https://ms-release.obs.cn-north-4.myhuaweicloud.com/2.6.0/MindSpore/lite/release/linux/aarch64/"
     "cloud_fusion/python{0}/mindspore_lite-2.6.0-cp{0}-cp{0}-linux_aarch64.whl"

@@ -29,7 +29,7 @@ class Model:
 
     `source` is a built-in name, a bundle's folder or a model file. `runtime`, `preprocess`,
     `ascend` and `min_score` are as in the configuration. `workers` is how many calls may run side
-    by side on a CPU.
+    by side on a CPU. With `unattended`, calls run on the CPU while the NPU's compiler is busy.
 
     >>> from edge_app.sources.demo import SAMPLE_PICTURE
     >>> with Model("mask", runtime="onnx") as model:
@@ -46,6 +46,7 @@ class Model:
         ascend: Mapping[str, Any] | AscendSettings | None = None,
         min_score: float | None = None,
         workers: int = 1,
+        unattended: bool = False,
     ) -> None:
         keys: dict[str, Any] = {"runtime": runtime, "ascend": ascend, "min_score": min_score}
         if isinstance(preprocess, str):
@@ -60,7 +61,11 @@ class Model:
                     open_preprocessor(options.preprocess, options.ascend.device_id)
                 )
             self.runtime = open_runtime(
-                self.bundle, options.runtime, options.ascend, max_workers=max(workers, 1)
+                self.bundle,
+                options.runtime,
+                options.ascend,
+                max_workers=max(workers, 1),
+                unattended=unattended,
             )
             opened.enter_context(closing(self.runtime))
             self.task = task_type(self.spec)(

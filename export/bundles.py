@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -31,10 +32,12 @@ from edge_app.core.geometry import Size
 from edge_app.core.images import Picture
 from edge_app.preprocess.tensor import as_tensor
 from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
-from edge_app.runtime.lite import LiteRuntime
+from edge_app.runtime.compiled import CompiledRuntime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.onnx import open_checked
+from edge_app.runtime.processes import LiteProcess
 from edge_app.runtime.target import Target
+from export.half_precision import check_fits_half
 from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
 from train.device import MindSporeRuntime
@@ -133,8 +136,9 @@ def _verify(bundle: Bundle, original: Runtime, picture: Picture) -> None:
             )
         log.info("%s agree to within %.1g.", who.split(",")[0], worst)
 
+    check_fits_half(bundle.model_path, batches[0])
     compare(open_checked(bundle), batches)
     if python := find_lite():
-        compare(LiteRuntime(bundle, python, Target()), batches[:1])
+        compare(CompiledRuntime(bundle, partial(LiteProcess, python), Target()), batches[:1])
     else:
         log.warning("MindSpore Lite is not installed, so it was not checked.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,7 +48,8 @@ class Line:
 def is_aipro() -> bool:
     if RELEASE_FILE.exists() and "aipro" in RELEASE_FILE.read_text(errors="replace").lower():
         return True
-    return all(_chip_of(group) for group in CONTROLLER_ADDRESSES)
+    # Only these two controllers' addresses have been seen on a real board.
+    return socket.gethostname().startswith("orangepiaipro") or all(map(_chip_of, (0, 1)))
 
 
 def find_line(name: str) -> Line | None:

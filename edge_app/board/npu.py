@@ -5,9 +5,14 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge_app.board.header import is_aipro
+
+OLDEST_CANN_FOR_LITE = (7, 5)
 DEVICES = Path("/dev")
 CANN_SCRIPT = Path("/usr/local/Ascend/ascend-toolkit/set_env.sh")
 
@@ -29,16 +34,43 @@ def has_npu(device_id: int = 0) -> bool:
     return device_node(device_id).exists()
 
 
+def is_expected(device_id: int = 0) -> bool:
+    """Whether this computer should have an NPU, though its driver may not have loaded yet."""
+    return has_npu(device_id) or is_aipro() or cann_version() is not None
+
+
 def cann_version() -> str | None:
     """CANN's internal version (8.0.0 calls itself 7.6), if its environment has been sourced."""
     home = os.environ.get("ASCEND_TOOLKIT_HOME") or os.environ.get("ASCEND_HOME_PATH")
     if not home:
         return None
-    try:
-        match = re.search(r"\d+(\.\w+)+", Path(home, "version.cfg").read_text(errors="replace"))
-    except OSError:
-        return "unknown"
-    return match[0] if match else "unknown"
+    for name, pattern in (
+        ("version.cfg", r"^compiler_running_version=\[([\w.]+)"),
+        ("compiler/version.info", r"^Version=([\w.]+)"),
+    ):
+        with suppress(OSError):
+            if match := re.search(pattern, Path(home, name).read_text(errors="replace"), re.M):
+                return match[1]
+    return "unknown"
+
+
+def suits_lite(version: str | None) -> bool:
+    """Whether Lite's converter can work with this CANN. An unknown one is given a try."""
+    numbers = re.match(r"(\d+)\.(\d+)", version or "")
+    return not numbers or tuple(map(int, numbers.groups())) >= OLDEST_CANN_FOR_LITE
+
+
+def soc_name() -> str:
+    """Such as Ascend310B4. pyACL tells any user that, where npu-smi may need more groups."""
+    program = "import sys; del sys.path[0]; import acl; print(acl.get_soc_name())"
+    with suppress(OSError, subprocess.SubprocessError):
+        said = subprocess.run(
+            [sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=True
+        )
+        if match := re.search(r"^Ascend\w+$", said.stdout, re.MULTILINE):
+            return match[0]
+    chip = query_chip()
+    return f"Ascend{chip.name if chip else ''}"
 
 
 def query_chip() -> Chip | None:

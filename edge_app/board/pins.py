@@ -5,6 +5,8 @@ from __future__ import annotations
 import errno
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -109,14 +111,20 @@ def export(line: Line) -> list[Path]:
 def open_pin(name: str, *, active_high: bool = True) -> gpiozero.DigitalOutputDevice:
     """An inactive output, through our factory or, on other boards, gpiozero's own."""
     is_ours = find_line(name) is not None
+    with _explaining_errors(name):
+        return gpiozero.DigitalOutputDevice(
+            name if is_ours else f"BOARD{name}",
+            active_high=active_high,
+            pin_factory=_FACTORY if is_ours else None,
+        )
+
+
+@contextmanager
+def _explaining_errors(name: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", gpiozero.PinFactoryFallback)
-            return gpiozero.DigitalOutputDevice(
-                name if is_ours else f"BOARD{name}",
-                active_high=active_high,
-                pin_factory=_FACTORY if is_ours else None,
-            )
+            yield
     except gpiozero.BadPinFactory as error:
         raise WatchError(
             "This computer is not an AIpro, and gpiozero finds no pins on it (a Pi needs lgpio). "
@@ -131,6 +139,16 @@ def open_pin(name: str, *, active_high: bool = True) -> gpiozero.DigitalOutputDe
         raise WatchError(
             f"Cannot use pin {name}: {cause}.{cures.get(getattr(error, 'errno', 0), '')}"
         ) from error
+
+
+def check_pin(name: str) -> None:
+    """Raise what `open_pin` would for a pin that is not there, but leave its level alone."""
+    line = find_line(name)
+    if line and not (line.chip or header.SYSFS).exists():
+        raise WatchError(f"Cannot use pin {name}: there is no {line.chip or header.SYSFS}.")
+    if not line:
+        with _explaining_errors(name):
+            gpiozero.Device.ensure_pin_factory()
 
 
 def _require_line(name: int | str) -> Line:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from edge_app.bundles.decoders import Tensors
 from edge_app.bundles.importing import imported_folder
+from edge_app.bundles.importing.om import keys_for_om
 from edge_app.bundles.spec import ModelSpec
 from edge_app.core.errors import WatchError, suggest
 from edge_app.core.files import sha256_of
@@ -56,8 +57,9 @@ class Bundle:
         return self.folder / self.spec.file
 
     @property
-    def is_mindir(self) -> bool:
-        return self.model_path.suffix.lower() == ".mindir"
+    def is_ready(self) -> bool:
+        """Whether its file was converted by someone else, and is loaded as it is."""
+        return self.model_path.suffix.lower() in (".mindir", ".om")
 
     @property
     def reference_path(self) -> Path | None:
@@ -88,9 +90,12 @@ def open_bundle(name_or_path: str | Path) -> Bundle:
                 f"{path} is a PyTorch file. Export it first, as with: yolo export "
                 f"model={shlex.quote(str(path))} format=onnx"
             )
+        path = next(path.glob("*.om"), path)  # Ultralytics' export is a folder.
+        if path.suffix.lower() in (".onnx", ".om") and not path.is_file():
+            raise WatchError(f"There is no file {path}.")
+        if path.suffix.lower() == ".om":
+            return replace(bundle_of(path.parent, keys_for_om(path)), imported_from=path)
         if path.suffix.lower() == ".onnx":
-            if not path.is_file():
-                raise WatchError(f"There is no file {path}.")
             return replace(open_bundle(imported_folder(path)), imported_from=path)
         if path.is_file():
             raise WatchError(

@@ -30,7 +30,7 @@ from edge_app.preprocess.dvpp import Dvpp
 from edge_app.preprocess.dvpp_check import check_dvpp
 from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite_install import find_lite
-from edge_app.runtime.lite_process import LiteProcess
+from edge_app.runtime.processes import LiteProcess
 from edge_app.sources.base import SourceError
 from edge_app.sources.usb import UsbCamera
 from edge_app.watch.plan import make_plan
@@ -117,12 +117,9 @@ def _lite(config: Config) -> Iterator[CheckResult]:
         with closing(LiteProcess(python)) as worker:
             yield CheckResult("lite", "ok", f"MindSpore Lite {worker.version()}, under {python}")
     else:
-        status: Literal["failed", "warning"] = (
-            "failed" if npu.has_npu(config.ascend.device_id) else "warning"
-        )
         yield CheckResult(
             "lite",
-            status,
+            "warning",
             "MindSpore Lite is not installed.",
             "Run: python -m edge_app install-lite",
         )
@@ -144,7 +141,7 @@ def _dvpp(config: Config) -> Iterator[CheckResult]:
         cure = (
             ""
             if check.is_right
-            else "The CPU does this work instead. Please report it, with `doctor --json`."
+            else "The CPU does this work instead. Please report it, with `doctor --report`."
         )
         yield CheckResult("dvpp", "ok" if check.is_right else "warning", str(check), cure)
 
@@ -165,9 +162,7 @@ def _models(config: Config) -> Iterator[CheckResult]:
             )
             detail = f"{bundle.name} {outcome} on {runtime.description} ({milliseconds:.0f} ms)"
             if runtime.degraded:
-                cure = (
-                    "Try `ascend: {provider: ge}` or another precision_mode in the configuration."
-                )
+                cure = "Please report it, with `doctor --report FILE`."
                 yield CheckResult("model", "failed", f"{detail}. {runtime.degraded}", cure)
             else:
                 yield CheckResult("model", "ok", detail)

@@ -54,7 +54,7 @@ class _Rename(argparse.Action):
 
 def _engine_flags(parser: Parser) -> None:
     parser.add_argument(
-        "--runtime", choices=("auto", "ascend", "lite-cpu", "onnx"), help="default: auto"
+        "--runtime", choices=("auto", "ascend", "om", "lite-cpu", "onnx"), help="default: auto"
     )
     parser.add_argument("--preprocess", choices=("auto", "dvpp", "cpu"), help="default: auto")
 
@@ -207,7 +207,13 @@ def _doctor_flags(parser: Parser) -> None:
     add("--model", action="append", metavar="MODEL", help="repeatable; default: mask")
     _engine_flags(parser)
     add("--gpio", action="append", metavar="PIN", help="turn this pin on three times")
-    add("--json", action="store_true", help="a report to send with a question")
+    add("--json", action="store_true", help="the checks, as JSON")
+    add(
+        "--report",
+        type=Path,
+        metavar="FILE",
+        help="also try every runtime, into a ZIP file to send with a question",
+    )
 
 
 def _service_flags(parser: Parser) -> None:

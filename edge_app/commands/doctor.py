@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 import logging
+import sys
 from dataclasses import asdict
 from typing import Any
 
 from edge_app import __version__
 from edge_app.commands.checks import examine, sound
+from edge_app.commands.report import write_report
 from edge_app.config import load_config, service_config
 
 
 def run(options: dict[str, Any]) -> int:
     """Exit status 1 if a check failed. With --gpio, only the pins are tested."""
     as_json, pins = options.pop("json", False), options.pop("gpio", [])
+    report = options.pop("report", None)
     config = load_config(options.pop("config", service_config()), options)
-    logging.getLogger("edge_app.runtime.choose").setLevel(logging.ERROR)  # The findings say it.
+    for name in ("auto", "choose"):  # The checks say it.
+        logging.getLogger(f"edge_app.runtime.{name}").setLevel(logging.ERROR)
     outcomes = []
     for outcome in (sound(pin, config) for pin in pins) if pins else examine(config):
         outcomes.append(outcome)
@@ -28,4 +32,7 @@ def run(options: dict[str, Any]) -> int:
         print(
             json.dumps({"version": __version__, "findings": list(map(asdict, outcomes))}, indent=2)
         )
+    if report:
+        write_report(report, config, list(map(asdict, outcomes)))
+        print(f"The report is in {report}.", file=sys.stderr)
     return int(any(outcome.status == "failed" for outcome in outcomes))

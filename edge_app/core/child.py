@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -23,8 +24,10 @@ from numpy.typing import NDArray
 
 from edge_app.core.errors import WatchError
 from edge_app.core.rpc import PICKLE_PROTOCOL, SHARED_BYTES, get_arrays, put_arrays
+from edge_app.core.waiting import sleep_unless
 
-LOG_TAIL_BYTES = 1 << 16
+LOG_TAIL_BYTES = 1 << 20
+LIFE_CHECK_MILLISECONDS = 250
 
 
 class ChildError(WatchError):
@@ -72,7 +75,12 @@ class Child:
 
     @property
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        """It is not reaped here, so that `kill` can still reach what it started."""
+        if self._process.returncode is not None or not hasattr(os, "waitid"):
+            return self._process.poll() is None
+        with suppress(ChildProcessError):
+            return not os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return False
 
     def call(
         self, method: str, *arrays: NDArray[Any], timeout_seconds: float, **options: Any
@@ -83,9 +91,7 @@ class Child:
         request = method, options, put_arrays(self._memory, arrays)
         try:
             pickle.dump(request, self._requests, PICKLE_PROTOCOL)
-            if not self._answers.poll(timeout_seconds * 1000):
-                self.kill()
-                raise ChildError(f"gave no answer for {timeout_seconds:.0f} s", self._tail())
+            self._await_answer(timeout_seconds)
             refusal, value, layout = pickle.load(self._replies)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             raise ChildError(self._how_it_ended(), self._tail()) from None
@@ -109,11 +115,21 @@ class Child:
         with suppress(BufferError):  # Another thread is still copying; it is freed afterwards.
             self._memory.close()
 
+    def _await_answer(self, timeout_seconds: float) -> None:
+        """CANN's compiler forks a process that keeps the pipe open, so a death may not close it."""
+        deadline = time.monotonic() + timeout_seconds
+        while not self._answers.poll(LIFE_CHECK_MILLISECONDS):
+            if not self.is_alive:
+                raise EOFError
+            if time.monotonic() > deadline:
+                self.kill()
+                raise ChildError(f"gave no answer for {timeout_seconds:.0f} s", self._tail())
+
     def _how_it_ended(self) -> str:
-        try:
-            status = self._process.wait(2)
-        except subprocess.TimeoutExpired:
+        if not sleep_unless(lambda: not self.is_alive, 2):
             return "closed its connection"
+        self.kill()
+        status = self._process.returncode
         return (
             f"died of {signal.Signals(-status).name}"
             if status < 0
@@ -129,10 +145,18 @@ class Child:
         )
 
 
-def python_module(name: str) -> Child:
-    """A helper that runs one of this package's modules, under this interpreter."""
+def module_command(name: str) -> tuple[list[str], dict[str, str]]:
+    """What runs one of this package's modules under this interpreter, and its environment.
+
+    Unlike `python -m`, it loads no code from the current folder, which may be anyone's.
+    """
     paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-    return Child([sys.executable, "-m", name], {"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+    program = f"import runpy, sys; del sys.path[0]; runpy.run_module('{name}', run_name='__main__')"
+    return [sys.executable, "-c", program], {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
+def python_module(name: str) -> Child:
+    return Child(*module_command(name))
 
 
 def _pipe(readers: ExitStack, writers: ExitStack) -> tuple[BinaryIO, BinaryIO]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from edge_app.core.child import Child, ChildError, python_module
 from edge_app.core.errors import WatchError
-from edge_app.core.geometry import Placement
+from edge_app.core.geometry import Placement, Size
 from edge_app.core.images import Content, Jpeg, Picture, pixels_of
 from edge_app.preprocess import cpu
 from edge_app.preprocess.dvpp_rules import can_place
@@ -26,6 +26,8 @@ Kind = Literal["jpeg", "pixels"]
 OPEN_TIMEOUT_SECONDS = 60
 FRAME_TIMEOUT_SECONDS = 3
 MAX_FAILURES_IN_A_ROW = 5
+MAX_REAL_ERROR = 12.0
+"""In grey levels. Two right ways of shrinking a fine texture differ by more than on a portrait."""
 
 
 class DvppError(WatchError):
@@ -43,6 +45,8 @@ class Dvpp:
         self.frames: Counter[str] = Counter()
         self._device_id = device_id
         self._failures: Counter[Kind] = Counter()
+        self._warm: set[tuple[int, int]] = set()
+        self._checked: set[tuple[Kind, Size]] = set()
         self._turn = threading.Lock()
         self._worker: Child | None = self._start()
 
@@ -52,6 +56,7 @@ class Dvpp:
         if full_range is not None and can_place(placement, is_jpeg=kind == "jpeg"):
             try:
                 canvas = self.resize_or_fail(content, placement, full_range=full_range)
+                self._check_first(kind, content, placement, canvas)
                 self._failures[kind] = 0
                 self.frames["dvpp"] += 1
                 return canvas
@@ -63,6 +68,16 @@ class Dvpp:
         self.frames["cpu"] += 1
         return cpu.resize_and_pad(content, placement, smooth=smooth)
 
+    def _check_first(
+        self, kind: Kind, content: Content, placement: Placement, canvas: Picture
+    ) -> None:
+        """Webcams send JPEGs unlike those of the check at the start: 4:2:2, and with no tables."""
+        if (kind, placement.source) in self._checked:
+            return
+        if (error := mean_error(canvas, content, placement)) > MAX_REAL_ERROR:
+            raise DvppError(f"DVPP's picture of a real frame is off by {error:.0f} levels.")
+        self._checked.add((kind, placement.source))
+
     def resize_or_fail(
         self, content: Content, placement: Placement, *, full_range: bool
     ) -> Picture:
@@ -73,9 +88,13 @@ class Dvpp:
         )
         with self._turn:
             self._worker = self._worker or self._start()
+            # The first job of each kind loads its operators from the SD card.
+            is_first = (self._worker.pid, array.ndim) not in self._warm
+            self._warm.add((self._worker.pid, array.ndim))
+            timeout_seconds = OPEN_TIMEOUT_SECONDS if is_first else FRAME_TIMEOUT_SECONDS
             try:
                 _, (luma, chroma) = self._worker.call(
-                    "resize", array, timeout_seconds=FRAME_TIMEOUT_SECONDS, **asdict(placement)
+                    "resize", array, timeout_seconds=timeout_seconds, **asdict(placement)
                 )
             except ChildError as error:
                 if not self._worker.is_alive:
@@ -119,3 +138,9 @@ class Dvpp:
                 "and CANN's set_env.sh sourced."
             ) from error
         return worker
+
+
+def mean_error(canvas: Picture, content: Content, placement: Placement) -> float:
+    """How far it is from the CPU's picture, in grey levels."""
+    difference = cv2.absdiff(canvas, cpu.resize_and_pad(content, placement))
+    return float(difference[placement.paste.slices].mean())

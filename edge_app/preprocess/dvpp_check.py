@@ -16,7 +16,7 @@ from edge_app.board.npu import has_npu
 from edge_app.core.geometry import Size, letterbox
 from edge_app.core.images import Content, Jpeg, read_image
 from edge_app.preprocess import cpu
-from edge_app.preprocess.dvpp import Dvpp, DvppError, Kind
+from edge_app.preprocess.dvpp import Dvpp, DvppError, Kind, mean_error
 from edge_app.sources.demo import SAMPLE_PICTURE
 
 log = logging.getLogger(__name__)
@@ -70,20 +70,16 @@ def check_dvpp(dvpp: Dvpp) -> list[DvppCheck]:
 def _check(dvpp: Dvpp, kind: Kind, sample: Callable[[int], Content]) -> DvppCheck:
     placements = [letterbox(size, TARGET) for size in CHECKED_SIZES]
 
-    def mean_error(full_range: bool) -> float:
+    def worst_error(full_range: bool) -> float:
         errors = []
         for number, placement in enumerate(placements):
             found = dvpp.resize_or_fail(sample(number), placement, full_range=full_range)
-            errors.append(
-                cv2.absdiff(found, cpu.resize_and_pad(sample(number), placement))[
-                    placement.paste.slices
-                ].mean()
-            )
+            errors.append(mean_error(found, sample(number), placement))
         return float(max(errors))
 
     try:
         # No document says which range DVPP gives for RGB input, so both are tried.
-        error, full_range = min((mean_error(full), full) for full in (True, False))
+        error, full_range = min((worst_error(full), full) for full in (True, False))
         on_dvpp = _median_seconds(
             lambda: dvpp.resize_or_fail(sample(-1), placements[-1], full_range=full_range)
         )

@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from edge_app.board.acl import DEVICE_TO_HOST, HOST_TO_DEVICE, checked, copy, open_device
 from edge_app.core.geometry import Rect, Size
 from edge_app.core.rpc import serve
 from edge_app.preprocess.dvpp_rules import NV12, Layout, bgr_layout, decoded_layout, output_layout
-
-_HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
-_ALREADY_INITIALISED = 100002
 
 
 class Acl:
@@ -28,17 +26,12 @@ class Acl:
 
     def open(self, device_id: int) -> tuple[str, list[Any]]:
         acl, later = self._acl, self._resources.callback
-        if (code := acl.init()) != _ALREADY_INITIALISED:
-            _checked("init", code)
-        later(acl.finalize)
-        _checked("set_device", acl.rt.set_device(device_id))
-        later(acl.rt.reset_device, device_id)
-        later(acl.rt.destroy_context, _checked("create_context", acl.rt.create_context(device_id)))
-        self._stream = _checked("create_stream", acl.rt.create_stream())
+        open_device(acl, device_id, self._resources)
+        self._stream = checked("create_stream", acl.rt.create_stream())
         later(acl.rt.destroy_stream, self._stream)
         self._channel = acl.media.dvpp_create_channel_desc()
         later(acl.media.dvpp_destroy_channel_desc, self._channel)
-        _checked("dvpp_create_channel", acl.media.dvpp_create_channel(self._channel))
+        checked("dvpp_create_channel", acl.media.dvpp_create_channel(self._channel))
         later(acl.media.dvpp_destroy_channel, self._channel)
         later(self._free_buffers)
         self._soc_name = acl.get_soc_name()
@@ -57,7 +50,7 @@ class Acl:
             areas = (self._region(job, Rect(*area)) for area in (crop, paste))
             self._run(media.dvpp_vpc_crop_and_paste_async, picture, output, *areas)
         planes = np.empty((layout.stride_rows * 3 // 2, layout.stride_bytes), np.uint8)
-        self._copy(planes.ctypes.data, address, planes.nbytes, _DEVICE_TO_HOST)
+        copy(self._acl, planes.ctypes.data, address, planes.nbytes, DEVICE_TO_HOST)
         left, top, width, height = paste
         chroma = planes[layout.stride_rows :][top // 2 : (top + height) // 2, left : left + width]
         return None, [planes[Rect(*paste).slices], chroma.reshape(height // 2, width // 2, 2)]
@@ -79,7 +72,7 @@ class Acl:
 
     def _decode(self, job: ExitStack, jpeg: Any, size: Size) -> int:
         media, layout = self._acl.media, decoded_layout(size, self._soc_name)
-        predicted = _checked(
+        predicted = checked(
             "dvpp_jpeg_predict_dec_size",
             media.dvpp_jpeg_predict_dec_size(jpeg.ctypes.data, jpeg.nbytes, NV12),
         )
@@ -90,22 +83,19 @@ class Acl:
 
     def _upload(self, array: Any) -> int:
         address = self._buffer("input", array.nbytes)
-        self._copy(address, array.ctypes.data, array.nbytes, _HOST_TO_DEVICE)
+        copy(self._acl, address, array.ctypes.data, array.nbytes, HOST_TO_DEVICE)
         return address
 
-    def _copy(self, to: int, source: int, size_bytes: int, kind: int) -> None:
-        _checked("memcpy", self._acl.rt.memcpy(to, size_bytes, source, size_bytes, kind))
-
     def _run(self, operation: Any, *arguments: int) -> None:
-        _checked(operation.__name__, operation(self._channel, *arguments, self._stream))
-        _checked("synchronize_stream", self._acl.rt.synchronize_stream(self._stream))
+        checked(operation.__name__, operation(self._channel, *arguments, self._stream))
+        checked("synchronize_stream", self._acl.rt.synchronize_stream(self._stream))
 
     def _buffer(self, role: str, size_bytes: int) -> int:
         if role in self._buffers and self._buffers[role][1] < size_bytes:
-            _checked("dvpp_free", self._acl.media.dvpp_free(self._buffers.pop(role)[0]))
+            checked("dvpp_free", self._acl.media.dvpp_free(self._buffers.pop(role)[0]))
         if role not in self._buffers:
             room = 1 << (size_bytes - 1).bit_length()  # JPEGs differ in size from frame to frame.
-            self._buffers[role] = _checked("dvpp_malloc", self._acl.media.dvpp_malloc(room)), room
+            self._buffers[role] = checked("dvpp_malloc", self._acl.media.dvpp_malloc(room)), room
         return self._buffers[role][0]
 
     def _free_buffers(self) -> None:
@@ -118,7 +108,7 @@ class Acl:
         job.callback(media.dvpp_destroy_pic_desc, descriptor)
         fields = ("format", "width", "height", "width_stride", "height_stride", "data", "size")
         for field, value in zip(fields, (*layout, address, size_bytes or layout.size_bytes)):
-            _checked(
+            checked(
                 f"dvpp_set_pic_desc_{field}",
                 getattr(media, f"dvpp_set_pic_desc_{field}")(descriptor, value),
             )
@@ -132,14 +122,6 @@ class Acl:
         )
         job.callback(self._acl.media.dvpp_destroy_roi_config, region)
         return region
-
-
-def _checked(call: str, answer: Any) -> Any:
-    """pyACL gives a code, or a value and then a code."""
-    *values, code = answer if isinstance(answer, tuple) else (answer,)
-    if code:
-        raise RuntimeError(f"{call} returned {code}")
-    return values[0] if values else None
 
 
 if __name__ == "__main__":

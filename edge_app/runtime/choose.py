@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import logging
-import threading
-from collections.abc import Callable
+import shutil
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
-
-from numpy.typing import NDArray
 
 from edge_app.board import npu
 from edge_app.bundles.bundle import Bundle
-from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import ModelError
+from edge_app.runtime.auto import FirstThatWorks, NpuAbsentError, NpuOrCpu
 from edge_app.runtime.base import Runtime, usable_cores
-from edge_app.runtime.lite import LiteRuntime
+from edge_app.runtime.compiled import CompiledRuntime
 from edge_app.runtime.lite_install import find_lite
+from edge_app.runtime.processes import LiteProcess, OmProcess
 from edge_app.runtime.target import AscendSettings, Target
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
-_QUANTISED = "The model is quantised, and MindSpore Lite and the NPU need a float export."
+NPU_KINDS = ("ascend", "om")
+KINDS_OF_SUFFIX = {".mindir": ("ascend", "lite-cpu"), ".om": ("om",)}
+"""What can run a ready file. Any other is ONNX, which all can."""
 
 
 def open_runtime(
@@ -31,35 +30,67 @@ def open_runtime(
     ascend: AscendSettings | None = None,
     *,
     max_workers: int = 2,
+    unattended: bool = False,
 ) -> Runtime:
-    """A runtime asked for by name never falls back; `auto` does, and says why."""
-    ascend = ascend or AscendSettings()
+    """A runtime asked for by name never falls back; `auto` does, and says why.
+
+    With `unattended`, `auto` never waits for the NPU's compiler, nor repeats a failed conversion.
+    """
+    ascend = _usable(ascend or AscendSettings(), bundle)
+    kinds = KINDS_OF_SUFFIX.get(bundle.model_path.suffix.lower(), (*NPU_KINDS, "lite-cpu", "onnx"))
+    start = partial(_start, bundle, ascend, max_workers, unattended and name == "auto")
+    if name not in ("auto", *kinds):
+        raise ModelError(f"{bundle.model_path} runs only on {' or '.join(kinds)}, not on {name}.")
+    if name != "auto" or len(kinds) == 1:
+        runtime = start(kinds[0] if name == "auto" else name)
+        log.info("%s runs on %s.", bundle.name, runtime.description)
+        return runtime
+    on_cpu = [kind for kind in kinds if kind not in NPU_KINDS]
+    is_quantised = bool(bundle.spec.quantised)
+    open_cpu = partial(FirstThatWorks, bundle.name, on_cpu, start, is_quantised=is_quantised)
+    if not npu.is_expected(ascend.device_id):
+        return open_cpu()
+    on_npu = [kind for kind in kinds if kind in NPU_KINDS]
+    return NpuOrCpu(bundle.name, on_npu, start, open_cpu, impatient=unattended)
+
+
+def _usable(ascend: AscendSettings, bundle: Bundle) -> AscendSettings:
+    """Either of these settings fails on a max pool, or compiles again at every load."""
+    if bundle.is_ready or not (ascend.provider or ascend.precision_mode == "enforce_origin"):
+        return ascend
+    log.warning(
+        "provider and enforce_origin are for ready MINDIR files, and not for %s.", bundle.name
+    )
+    mode = "enforce_fp16" if ascend.precision_mode == "enforce_origin" else ascend.precision_mode
+    return ascend.model_copy(update={"provider": "", "precision_mode": mode})
+
+
+def _start(
+    bundle: Bundle, ascend: AscendSettings, max_workers: int, remembers: bool, kind: str
+) -> Runtime:
     cores = usable_cores()
     # Two one-thread workers do more than one with two threads, and each costs about 200 MB.
     workers, threads = min(cores, max_workers), min(max(cores // 3, 1), 4)
+    if kind == "onnx":
+        from edge_app.runtime.onnx import open_checked  # Loading it takes time and 30 MB.
 
-    def start(kind: str) -> Runtime:
-        if kind == "onnx":
-            from edge_app.runtime.onnx import open_checked  # Loading it takes time and 30 MB.
-
-            runtime: Runtime = open_checked(bundle, workers=workers, threads=threads)
-        elif kind == "ascend":
-            _require_npu(ascend.device_id)
-            runtime = LiteRuntime(bundle, _require_lite(), Target(ascend))
-        else:
-            target = Target(threads=threads, is_foreign=not bundle.spec.architecture)
-            runtime = LiteRuntime(bundle, _require_lite(), target, workers=workers)
-        log.info("%s runs on %s.", bundle.name, runtime.description)
-        return runtime
-
-    if name != "auto":
-        return start(name)
-    kinds = ["ascend"] if npu.has_npu(ascend.device_id) else []
-    return _Fallback(
-        [*kinds, "lite-cpu", *([] if bundle.is_mindir else ["onnx"])],
-        start,
-        bool(bundle.spec.quantised),
-    )
+        return open_checked(bundle, workers=workers, threads=threads)
+    if kind == "lite-cpu":
+        target = Target(threads=threads, is_foreign=not bundle.spec.architecture)
+        return CompiledRuntime(
+            bundle, partial(LiteProcess, _require_lite()), target, workers=workers
+        )
+    _require_npu(ascend.device_id)
+    target = Target(ascend, uses_om=kind == "om", remembers_failures=remembers)
+    if kind == "om":
+        if not bundle.is_ready and not shutil.which("atc"):
+            raise ModelError("CANN's converter, atc, is not on the path. Install the CANN toolkit.")
+        return CompiledRuntime(bundle, OmProcess, target)
+    if not bundle.is_ready and not npu.suits_lite(version := npu.cann_version()):
+        raise ModelError(
+            f"MindSpore Lite cannot convert with CANN {version}: it needs 7.5 (release 8.0.RC3)."
+        )
+    return CompiledRuntime(bundle, partial(LiteProcess, _require_lite()), target)
 
 
 def _require_lite() -> Path:
@@ -71,75 +102,6 @@ def _require_lite() -> Path:
 
 def _require_npu(device_id: int) -> None:
     if not npu.has_npu(device_id):
-        raise ModelError(
-            f"There is no Ascend NPU at {npu.device_node(device_id)}. Use --runtime auto."
-        )
+        raise NpuAbsentError(f"There is no Ascend NPU at {npu.device_node(device_id)}.")
     if not npu.cann_version():
         raise ModelError(f"CANN's environment is not set. Run: source {npu.CANN_SCRIPT}.")
-
-
-class _Fallback(Runtime):
-    """Uses the first of several runtimes that works, and moves on if that one stops working."""
-
-    def __init__(
-        self, kinds: list[str], start: Callable[[str], Runtime], is_quantised: bool
-    ) -> None:
-        self._is_quantised = is_quantised
-        self._kinds = kinds
-        self._start = start
-        self._switching = threading.Lock()
-        self._current = self._start_next()
-        self.workers = self._current.workers
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self._current.name
-
-    @property
-    def description(self) -> str:  # type: ignore[override]
-        return self._current.description
-
-    @property
-    def preparing(self) -> bool:  # type: ignore[override]
-        return self._current.preparing
-
-    def prepare(self, shape: tuple[int, ...]) -> None:
-        self._attempt(lambda runtime: runtime.prepare(shape))
-
-    def infer(self, batch: NDArray[Any]) -> Tensors:
-        return self._attempt(lambda runtime: runtime.infer(batch))
-
-    def close(self) -> None:
-        self._kinds.clear()
-        self._current.close()
-
-    def _start_next(self) -> Runtime:
-        while True:
-            kind = self._kinds.pop(0)
-            try:
-                return self._start(kind)
-            except ModelError as error:
-                if not self._kinds:
-                    raise
-                if kind == "ascend":  # A computer with no NPU, or no Lite, is not degraded.
-                    self.degraded = str(error)
-                log.warning("%s Using %s instead.", error, self._kinds[0])
-
-    def _attempt(self, action: Callable[[Runtime], T]) -> T:
-        while True:
-            runtime = self._current
-            try:
-                return action(runtime)
-            except ModelError as error:
-                with self._switching:
-                    if runtime is not self._current:
-                        continue
-                    if not self._kinds:
-                        raise
-                    why = f"{error} {_QUANTISED}" if self._is_quantised else str(error)
-                    log.warning("%s Using %s instead.", why, self._kinds[0])
-                    # On a CPU, ONNX Runtime is where a quantised model belongs.
-                    if runtime.name != "lite-cpu" or not self._is_quantised:
-                        self.degraded = self.degraded or why
-                    self._current = self._start_next()
-                    runtime.close()

@@ -16,7 +16,7 @@ from pathlib import Path
 import platformdirs
 
 from edge_app.core.errors import WatchError
-from edge_app.runtime.lite_process import LiteProcess
+from edge_app.runtime.processes import LiteProcess
 
 log = logging.getLogger(__name__)
 

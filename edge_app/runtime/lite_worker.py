@@ -1,6 +1,7 @@
 """What runs in MindSpore Lite's process.
 
-That may be another interpreter than the app's, so this imports only Lite, and keeps to Python 3.7.
+That may be another interpreter than the app's, so this needs only Lite and NumPy, and keeps to
+Python 3.7.
 """
 
 from __future__ import annotations
@@ -8,6 +9,8 @@ from __future__ import annotations
 import os
 import time
 from typing import Any, Sequence
+
+import numpy as np
 
 Shape = Sequence[int]
 
@@ -62,12 +65,13 @@ class Lite:
         model = self._lite.Model()
         model.build_from_file(path, self._lite.ModelType.MINDIR, context)
         inputs = model.get_inputs()
-        self._models[path] = model, inputs, tuple(inputs[0].shape), inputs[0].dtype.name.lower()
+        shape, dtype = tuple(inputs[0].shape), inputs[0].dtype.name.lower()
+        self._models[path] = model, inputs, shape, dtype, _for_npu(shape, dtype) if ascend else None
         return None, []
 
     def predict(self, batch: Any, path: str) -> tuple[list[float], list[Any]]:
         """The value is this process's CPU time before and after the model, for benchmarks."""
-        model, inputs, shape, dtype = self._models[path]
+        model, inputs, shape, dtype, private = self._models[path]
         if batch.dtype.kind == "f" and dtype.startswith("float"):
             batch = batch.astype(dtype, copy=False)  # On a CPU, Lite widens a float16 input.
         # Lite compares only the number of bytes, so a transposed input would pass.
@@ -75,7 +79,17 @@ class Lite:
             raise ValueError(
                 f"the model takes {dtype} {list(shape)}, not {batch.dtype} {list(batch.shape)}"
             )
+        if private is not None:
+            private[...], batch = batch, private
         inputs[0].set_data_from_numpy(batch)
         started = time.process_time()
         outputs = model.predict(inputs)
         return [started, time.process_time()], [output.get_data_to_numpy() for output in outputs]
+
+
+def _for_npu(shape: Shape, dtype: str) -> Any:
+    """Lite may hand its address to the NPU, which wants it private, aligned and with room after."""
+    size_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.empty(size_bytes + 64 + 32, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size_bytes].view(dtype).reshape(shape)

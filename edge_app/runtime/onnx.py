@@ -63,10 +63,8 @@ class OnnxRuntime(Runtime):
 
 def open_checked(bundle: Bundle, *, workers: int = 1, threads: int = 1) -> OnnxRuntime:
     """A runtime that has reproduced the bundle's stored reference."""
-    if bundle.is_mindir:
-        raise ModelError(
-            f"{bundle.model_path} is a MINDIR file, which only MindSpore Lite can run."
-        )
+    if bundle.is_ready:
+        raise ModelError(f"{bundle.model_path} is not an ONNX file.")
     runtime = OnnxRuntime(bundle, workers=workers, threads=threads)
     for part in (bundle, bundle.second_stage):
         if not (part and part.reference_path):

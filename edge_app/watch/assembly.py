@@ -88,6 +88,7 @@ def _open_worker(
         ascend=config.ascend,
         min_score=thresholds.decoded,
         workers=1 if per_second else 2,
+        unattended=any(source.live for source in plan.sources.values()),
     )
     return ModelWorker(model, thresholds, waker.wake, per_second=per_second)
 

@@ -22,7 +22,7 @@ from edge_app.bundles.bundle import open_bundle
 from edge_app.core.geometry import Size, size_of
 from edge_app.model import Model
 from edge_app.runtime.choose import open_runtime
-from edge_app.runtime.lite_process import LiteProcess
+from edge_app.runtime.processes import LiteProcess
 from edge_app.sources.video import VideoFile
 from scripts.benchmark.peer import peer_python, running_peer
 from scripts.benchmark.timing import app_rate, in_lite, in_turns, untrained

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_app.bundles.bundle import Bundle, open_bundle
-from edge_app.runtime.lite import LiteRuntime
+from edge_app.runtime.compiled import CompiledRuntime
 from scripts.benchmark.timing import app_rate, in_lite, in_turns, untrained
 
 SCENE_RUNS = 20
@@ -30,7 +30,7 @@ def scene(options: argparse.Namespace, scratch: Path) -> None:
     }
     full = untrained(network, np.zeros((1, 224, 224, 3), np.uint8), scratch / "swin-t", keys)
 
-    def timer(runtime: LiteRuntime, bundle: Bundle) -> Callable[[], float]:
+    def timer(runtime: CompiledRuntime, bundle: Bundle) -> Callable[[], float]:
         batch = np.zeros(bundle.spec.input.tensor_shape(bundle.spec.input.shapes[0]), np.uint8)
 
         def milliseconds() -> float:

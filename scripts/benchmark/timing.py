@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from edge_app.bundles.bundle import Bundle, bundle_of
 from edge_app.commands.bench import loop_rate
 from edge_app.config import load_config
 from edge_app.core.errors import WatchError
-from edge_app.runtime.lite import LiteRuntime
+from edge_app.runtime.compiled import CompiledRuntime
 from edge_app.runtime.lite_install import find_lite
+from edge_app.runtime.processes import LiteProcess
 from edge_app.runtime.target import Target
 from edge_app.watch.plan import make_plan
 
@@ -47,10 +49,10 @@ def untrained(network: Any, example: np.ndarray, folder: Path, keys: dict[str, A
     return bundle_of(folder, keys)
 
 
-def in_lite(bundle: Bundle, threads: int) -> LiteRuntime:
+def in_lite(bundle: Bundle, threads: int) -> CompiledRuntime:
     if not (python := find_lite()):
         raise WatchError("MindSpore Lite is not installed. Run: python -m edge_app install-lite")
-    runtime = LiteRuntime(bundle, python, Target(threads=threads))
+    runtime = CompiledRuntime(bundle, partial(LiteProcess, python), Target(threads=threads))
     runtime.prepare(bundle.spec.input.tensor_shape(bundle.spec.input.shapes[0]))
     return runtime
 

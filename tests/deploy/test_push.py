@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deploy import app_parts, on_board, settings, wheels
+from deploy import app_parts, on_board, releases, settings, wheels
 from deploy.errors import PushError
 from edge_app.bundles.bundle import open_bundle
 from edge_app.core.schema import read_yaml
@@ -113,7 +113,7 @@ def test_only_the_changed_part_of_the_app_gets_a_new_name(monkeypatch, tmp_path)
 
 
 def test_a_board_with_an_npu_must_use_it():
-    on_board._require_npu(True, ["ascend"], {"allow_cpu": False})
+    on_board._require_npu(True, ["ascend", "om"], {"allow_cpu": False})
     on_board._require_npu(True, ["onnx"], {"allow_cpu": True})
     with pytest.raises(PushError, match="--allow-cpu"):
         on_board._require_npu(True, ["ascend", "lite-cpu"], {"allow_cpu": False})
@@ -133,3 +133,22 @@ def test_boards_that_cannot_be_reached_are_summed_up():
     assert (done.returncode, done.stdout.count("ssh could not connect")) == (1, 2)
     done = subprocess.run([*command, "--model", "msk"], capture_output=True, text=True)
     assert (done.returncode, "neither a built-in model" in done.stderr) == (2, True)
+
+
+def test_the_launcher_looks_for_no_code_in_the_current_folder(tmp_path):
+    """CANN's set_env.sh ends these with an empty entry, and root runs the launcher."""
+    Path("env/bin").mkdir(parents=True)
+    Path("env/bin/python").write_text('#!/bin/sh\necho "$PYTHONPATH $LD_LIBRARY_PATH $PATH"')
+    Path("env/bin/python").chmod(0o755)
+    shutil.copy(ROOT / "deploy" / "launch.sh", "launch")
+    inherited = {"PYTHONPATH": "/cann:", "LD_LIBRARY_PATH": ":.", "PATH": "/usr/bin::/bin"}
+    said = subprocess.check_output(["bash", "launch"], env=inherited, text=True)
+    assert said.split() == [f"{tmp_path}/app:/cann", "/usr/bin:/bin"]
+
+
+def test_models_that_a_release_does_not_use_are_removed(tmp_path):
+    for name in ("old/model.yaml", "used/model.yaml", "old.onnx", "used.onnx"):
+        Path("etc/models", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("etc/models", name).touch()
+    releases.drop_unused_models(tmp_path, ["etc/models/used", "etc/models/used.onnx", "/built/in"])
+    assert sorted(path.name for path in Path("etc/models").iterdir()) == ["used", "used.onnx"]

@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import onnx
-import onnxruntime
 import pytest
 
 from edge_app.bundles.bundle import open_bundle
@@ -14,7 +12,9 @@ from edge_app.runtime.onnx import OnnxRuntime
 from edge_app.runtime.target import HALF_PRECISION_TOLERANCE
 from edge_app.sources.demo import SAMPLE_PICTURE
 from export import bundles
-from tests.support.app import run
+from export.half_precision import largest_value
+from tests.stand_ins.acl_path.half_precision import half_session
+from tests.support.app import ROOT, run
 from train.checkpoint import load_trained
 from train.device import use_device
 
@@ -52,37 +52,18 @@ def test_air_needs_ascend():
 @pytest.mark.parametrize("name", ["mask", "scene"])
 def test_the_built_in_models_survive_float16(name):
     """Every result is rounded to float16, as on the NPU. A sum that overflows would show here."""
-    bundle = open_bundle(name)
-    model = onnx.shape_inference.infer_shapes(onnx.load(bundle.model_path))
-    floats = {
-        value.name
-        for value in model.graph.value_info
-        if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
-    }
-    nodes = []
-    for node in model.graph.node:
-        nodes.append(onnx.NodeProto.FromString(node.SerializeToString()))
-        if (result := node.output[0]) in floats:
-            nodes[-1].output[0] = f"{result}/exact"
-            nodes.append(
-                onnx.helper.make_node(
-                    "Cast", [f"{result}/exact"], [f"{result}/half"], to=onnx.TensorProto.FLOAT16
-                )
-            )
-            nodes.append(
-                onnx.helper.make_node(
-                    "Cast", [f"{result}/half"], [result], to=onnx.TensorProto.FLOAT
-                )
-            )
-    del model.graph.node[:]
-    model.graph.node.extend(nodes)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    batch, _ = prepare(read_image(SAMPLE_PICTURE), bundle.spec.input, resize_and_pad)
-    rounded = onnxruntime.InferenceSession(model.SerializeToString(), options).run(
-        None, {"pixels": batch}
-    )
-    error = check_agreement(
-        rounded, OnnxRuntime(bundle).infer(batch), HALF_PRECISION_TOLERANCE / 2, name
-    )
-    assert error > 1e-5
+    whole = open_bundle(name)
+    for bundle in filter(None, (whole, whole.second_stage)):
+        batch, _ = prepare(read_image(SAMPLE_PICTURE), bundle.spec.input, resize_and_pad)
+        rounded = half_session(bundle.model_path).run(None, {"pixels": batch})
+        exact = OnnxRuntime(bundle).infer(batch)
+        assert check_agreement(rounded, exact, HALF_PRECISION_TOLERANCE / 2, name) > 1e-5
+        assert largest_value(bundle.model_path, batch)[0] < 30_000
+
+
+def test_a_model_that_would_overflow_float16_is_refused():
+    use_device("CPU")
+    checkpoint = load_trained(str(ROOT / "tests/released/bundle"))
+    checkpoint.weights["focus.bn.gamma"] *= 1e5
+    with pytest.raises(WatchError, match="overflow the NPU's float16"):
+        bundles.export_bundle(checkpoint, Path("bundle"), read_image(SAMPLE_PICTURE))

@@ -24,6 +24,18 @@ _MEAN_BGR = np.array([0.406, 0.456, 0.485]) * 255
 _DEVIATION_BGR = np.array([0.225, 0.224, 0.229]) * 255
 
 
+class HalfSafeNorm(nn.LayerNorm):
+    """LayerNorm of a scaled-down input. That is the same function, but its squares fit float16."""
+
+    SCALE = 1 / 16
+
+    def __init__(self, shape: tuple[int], epsilon: float) -> None:
+        super().__init__(shape, epsilon=epsilon * self.SCALE**2)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return super().construct(x * self.SCALE)
+
+
 @dataclass(frozen=True)
 class SwinShape:
     """The recipe's keys of the same names. A rank or width of 0 leaves that adapter out."""
@@ -55,8 +67,8 @@ class Block(nn.Cell):
             lora_rank=shape.lora_rank,
         )
         self.mlp = Mlp(channels, groups, shape.expert_num)
-        self.attention_norm = nn.LayerNorm((channels,), epsilon=shape.norm_epsilon)
-        self.mlp_norm = nn.LayerNorm((channels,), epsilon=shape.norm_epsilon)
+        self.attention_norm = HalfSafeNorm((channels,), epsilon=shape.norm_epsilon)
+        self.mlp_norm = HalfSafeNorm((channels,), epsilon=shape.norm_epsilon)
         self.pre_norm = shape.norm == "pre"
         self.has_convpass = shape.convpass_width > 0
         if self.has_convpass:
@@ -84,7 +96,7 @@ class Merge(nn.Cell):
     def __init__(self, shape: SwinShape, channels: int, grid: int) -> None:
         super().__init__()
         self.pre_norm = shape.norm == "pre"
-        self.norm = nn.LayerNorm(
+        self.norm = HalfSafeNorm(
             ((4 if self.pre_norm else 2) * channels,), epsilon=shape.norm_epsilon
         )
         self.reduce = dense(4 * channels, 2 * channels, bias=False)
@@ -109,7 +121,7 @@ class Swin(nn.Cell):
         self.mean = Tensor(_MEAN_BGR, float32)
         self.inverse_deviation = Tensor(1 / _DEVIATION_BGR, float32)
         self.embed = dense(PATCH * PATCH * 3, channels)
-        self.embed_norm = nn.LayerNorm((channels,), epsilon=shape.norm_epsilon)
+        self.embed_norm = HalfSafeNorm((channels,), epsilon=shape.norm_epsilon)
         blocks: list[Block] = []
         merges: list[Merge] = []
         self.stage_starts = tuple(np.cumsum(shape.depths[:-1]).tolist())
@@ -122,7 +134,7 @@ class Swin(nn.Cell):
                 blocks.append(Block(shape, channels, grid, shifted=number % 2 == 1, groups=groups))
         self.blocks = nn.CellList(blocks)
         self.merges = nn.CellList(merges)
-        self.head_norm = nn.LayerNorm((channels,), epsilon=shape.norm_epsilon)
+        self.head_norm = HalfSafeNorm((channels,), epsilon=shape.norm_epsilon)
         self.head = dense(channels, classes)
 
     def construct(self, pixels: Tensor) -> Tensor:

@@ -11,10 +11,11 @@ import pytest
 from edge_app.bundles.bundle import BUILT_IN, open_bundle, read_reference, write_reference
 from edge_app.core.errors import ModelError, WatchError
 from edge_app.runtime.base import check_agreement
+from edge_app.runtime.cache import MAX_CACHED_FILES
 from edge_app.runtime.choose import open_runtime
-from edge_app.runtime.lite import LiteRuntime
+from edge_app.runtime.compiled import CompiledRuntime
 from edge_app.runtime.lite_install import install_lite
-from edge_app.runtime.mindir_cache import MAX_CACHED_FILES
+from edge_app.runtime.processes import LiteProcess
 from edge_app.runtime.target import AscendSettings, Target
 from tests.support import pictures
 
@@ -68,7 +69,9 @@ def test_a_bundle_that_misses_its_reference_is_never_cached(lite, cache):
 
 
 def test_real_lite_with_no_npu_gives_its_native_cause(lite, cache):
-    runtime = LiteRuntime(open_bundle("mask"), lite, Target(AscendSettings()))
+    runtime = CompiledRuntime(
+        open_bundle("mask"), lambda: LiteProcess(lite), Target(AscendSettings())
+    )
     with (
         closing(runtime),
         pytest.raises(ModelError, match=r"(?i)failed in 'convert'.*(ascend|acl)"),

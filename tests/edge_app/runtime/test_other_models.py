@@ -18,7 +18,7 @@ from edge_app.bundles.bundle import BUILT_IN, open_bundle
 from edge_app.bundles.spec import InputSpec
 from edge_app.core.errors import WatchError
 from edge_app.preprocess.tensor import as_tensor
-from edge_app.runtime.lite_process import LiteProcess
+from edge_app.runtime.processes import LiteProcess
 from tests.support import pictures
 from tests.support.app import ROOT, STAND_INS, results, run
 

@@ -2,7 +2,8 @@
 
 Fresh memory holds noise, and work happens only when the stream is synchronised. The environment
 sets STAND_IN_SOC, STAND_IN_FAULT (wrong, crash, narrow) and STAND_IN_LOG, to which refusals
-and, at the end, a count of resources are written.
+and, at the end, a count of resources are written. The NPU is down while the file that
+STAND_IN_DEAD names exists.
 """
 
 import ctypes
@@ -12,6 +13,7 @@ import json
 import os
 import signal
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -220,7 +222,60 @@ def _noise(size):
     return np.resize(np.random.default_rng(0).integers(0, 256, 4099, np.uint8), size)
 
 
+def load_from_file(path):
+    """The stand-in for atc wrote it. Its outputs come in the reverse order."""
+    if os.path.exists(os.environ.get("STAND_IN_DEAD", "")):
+        return 0, 507011
+    from half_precision import half_session
+
+    described = json.loads(Path(path).read_text())
+    session = half_session(described["source"])
+    kind = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}[session.get_inputs()[0].type]
+    blank = np.zeros(described["shape"], kind)
+
+    def run(batch):
+        outputs = session.run(None, {described["input"]: batch})[::-1]
+        return [output + described["error"] for output in outputs]
+
+    return _make("model", run=run, blank=blank, outputs=run(blank)), 0
+
+
+@_refusing
+def execute(model, inputs, outputs):
+    _need(not os.path.exists(os.environ.get("STAND_IN_DEAD", "")), "the device is down")
+    model, (source,) = _live[model], _live[inputs].buffers
+    batch = _live[source].memory.view(model.blank.dtype).reshape(model.blank.shape)
+    for address, output in zip(_live[outputs].buffers, model.run(batch)):
+        _live[address].memory[:] = output.ravel().view(np.uint8)
+
+
+def create_data_buffer(address, size):
+    _need(len(_live[address].memory) == size, "not the buffer's size")
+    return address
+
+
+def _described(handle):
+    return _live[_live[handle].model]
+
+
+mdl = SimpleNamespace(
+    load_from_file=load_from_file,
+    create_desc=lambda: _make("description"),
+    get_desc=_setter("model"),
+    get_num_inputs=lambda handle: 1,
+    get_num_outputs=lambda handle: len(_described(handle).outputs),
+    get_input_size_by_index=lambda handle, number: _described(handle).blank.nbytes,
+    get_output_size_by_index=lambda handle, number: _described(handle).outputs[number].nbytes,
+    get_output_dims=lambda handle, n: ({"dims": list(_described(handle).outputs[n].shape)}, 0),
+    create_dataset=lambda: _make("dataset", buffers=[]),
+    add_dataset_buffer=lambda dataset, buffer: (
+        dataset,
+        _live[dataset].buffers.append(buffer) or 0,
+    ),
+    execute=execute,
+)
 rt = SimpleNamespace(
+    malloc=lambda size, policy: (_make("buffer", memory=_noise(size)), 0),
     set_device=lambda number: 0 if number == 0 and _make("device") else 107001,
     reset_device=lambda number: _destroyer("device")(_only("device")),
     create_context=lambda number: (_make("context"), 0),

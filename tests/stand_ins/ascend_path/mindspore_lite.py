@@ -1,18 +1,22 @@
-"""A stand-in for Lite 2.6 on an Ascend board. ONNX Runtime computes, with float16 outputs.
+"""A stand-in for Lite 2.6 on an Ascend board. ONNX Runtime computes, in float16 for the NPU.
 
-A file converted for one target is refused by the other. STAND_IN_FAULT is crash, wrong or dies.
+A file converted for one target is refused by the other. STAND_IN_FAULT is compiler, crash or wrong.
+The NPU is down while the file that STAND_IN_DEAD names exists.
 """
 
 import configparser
 import enum
 import json
+import mmap
 import os
 import signal
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
+from half_precision import half_session
 
 __version__ = "2.6.0"
 _FAULT = os.environ.get("STAND_IN_FAULT")
@@ -25,6 +29,13 @@ class Converter:
 
     def convert(self, fmk_type, model_file, output_file, weight_file="", config_file=""):
         assert (fmk_type, self.save_type) == (FmkType.ONNX, ModelType.MINDIR)
+        if self.optimize == "ascend_oriented":
+            if not os.fork():  # As CANN's multiprocessing.Manager, which keeps every pipe open.
+                os.close(0)
+                time.sleep(600)
+                os._exit(0)
+            if _FAULT == "compiler":
+                os.kill(os.getpid(), signal.SIGSEGV)
         config = configparser.ConfigParser()
         config.read(config_file)
         described = {
@@ -75,17 +86,19 @@ class Model:
             }
             assert described["config"] == {"ascend_context": wanted}
         ((self.name, self.shape),) = described["shapes"].items()
-        self.session = onnxruntime.InferenceSession(described["source"])
+        self.session = (half_session if self.on_npu else onnxruntime.InferenceSession)(
+            described["source"]
+        )
 
     def get_inputs(self):
         return [Tensor(np.zeros(self.shape, np.uint8))]
 
     def predict(self, inputs):
-        if self.on_npu and _FAULT == "dies" and Path("npu-is-dead").exists():
+        if self.on_npu and os.path.exists(os.environ.get("STAND_IN_DEAD", "")):
             os.kill(os.getpid(), signal.SIGBUS)
         outputs = self.session.run(None, {self.name: inputs[0].array})
         if self.on_npu:
-            outputs = [
-                (out + (_FAULT == "wrong")).astype(np.float16).astype(np.float32) for out in outputs
-            ]
+            assert inputs[0].array.ctypes.data % 64 == 0
+            assert not isinstance(inputs[0].array.base, mmap.mmap)
+            outputs = [output + (_FAULT == "wrong") for output in outputs]
         return [Tensor(output) for output in outputs]

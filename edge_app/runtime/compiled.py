@@ -1,4 +1,4 @@
-"""MindSpore Lite, as a small pool of worker processes that are replaced when they fail."""
+"""A MINDIR or .om model, in a small pool of worker processes that are replaced when they fail."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import queue
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,39 +18,42 @@ from numpy.typing import NDArray
 from edge_app.bundles.bundle import Bundle
 from edge_app.bundles.decoders import Tensors
 from edge_app.core.errors import ModelError, WatchError
-from edge_app.runtime.base import Runtime
-from edge_app.runtime.lite_process import LiteProcess
-from edge_app.runtime.mindir_cache import Mindir, cached_mindir, convert
+from edge_app.runtime.base import DisagreementError, Runtime
+from edge_app.runtime.cache import CompiledFile, cached_file, convert, earlier_failure
+from edge_app.runtime.processes import ModelProcess
 from edge_app.runtime.target import Target
 
 log = logging.getLogger(__name__)
 
+MIN_LOAD_SECONDS = 30
 MIN_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS = 4, 60
 """A worker is taken for frozen after ten times as long as its first answer took, within these."""
 
 
 @dataclass
 class _Worker:
-    process: LiteProcess
+    process: ModelProcess
     loaded: dict[tuple[int, ...], str] = field(default_factory=dict)
     """The path of the model for each input shape."""
     timeout_seconds: float = MIN_TIMEOUT_SECONDS
 
 
-class LiteRuntime(Runtime):
-    """Runs a bundle in `workers` processes, under the interpreter `python`."""
+class CompiledRuntime(Runtime):
+    """Runs a bundle in `workers` processes, which `start` makes."""
 
-    def __init__(self, bundle: Bundle, python: Path, target: Target, *, workers: int = 1) -> None:
+    def __init__(
+        self, bundle: Bundle, start: Callable[[], ModelProcess], target: Target, *, workers: int = 1
+    ) -> None:
         self.name = target.name
         self.workers = workers
         self._bundle = bundle
-        self._python = python
+        self._start = start
         self._target = target
         self._closed = False
         self._loading = threading.Lock()
         self._load_seconds: dict[tuple[int, ...], float] = {}
         self._trusted: set[tuple[int, ...]] = set()
-        self._processes: weakref.WeakSet[LiteProcess] = weakref.WeakSet()
+        self._processes: weakref.WeakSet[ModelProcess] = weakref.WeakSet()
         self._workers = [_Worker(self._start_process()) for _ in range(workers)]
         # First in, first out: every worker gets work, so a dead one is noticed at once.
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
@@ -62,9 +64,7 @@ class LiteRuntime(Runtime):
         except BaseException:
             self.close()
             raise
-        self.description = (
-            f"MindSpore Lite {self.version}, as MINDIR on the {'NPU' if target.ascend else 'CPU'}"
-        )
+        self.description = target.describe(self.version)
 
     def prepare(self, shape: tuple[int, ...]) -> None:
         for _ in self._workers:
@@ -102,10 +102,10 @@ class LiteRuntime(Runtime):
         )
         return outputs
 
-    def _start_process(self) -> LiteProcess:
+    def _start_process(self) -> ModelProcess:
         if self._closed:
             raise ModelError("The model has been closed.")
-        worker = LiteProcess(self._python)
+        worker = self._start()
         self._processes.add(worker)
         return worker
 
@@ -116,45 +116,56 @@ class LiteRuntime(Runtime):
     def _load(self, worker: _Worker, blank: NDArray[Any]) -> None:
         bundle, target = self._bundle.part_for(blank.shape), self._target
         try:  # A worker that has died since its last call must not get a good file blamed.
-            worker.process.version(worker.timeout_seconds if self._load_seconds else None)
+            # A new one is still importing its library, perhaps from an SD card.
+            worker.process.version(worker.timeout_seconds if worker.loaded else None)
         except ModelError:
             self._replace(worker)
-        if bundle.is_mindir:
-            with self._preparing():
-                return self._put(worker, Mindir(bundle.model_path, bundle.reference_path), blank)
-        mindir = cached_mindir(bundle, blank.shape, self.version, target)
-        if mindir.path.exists():
-            mindir.note_use()
+        if bundle.is_ready:
+            with self._preparing(converting=True):  # The NPU compiles such a MINDIR at each load.
+                return self._put(
+                    worker, CompiledFile(bundle.model_path, bundle.reference_path), blank
+                )
+        compiled = cached_file(bundle, blank.shape, self.version, target)
+        if compiled.path.exists():
+            compiled.note_use()
             try:
                 with self._preparing() if target.ascend else nullcontext():
-                    return self._put(worker, mindir, blank)
+                    return self._put(worker, compiled, blank)
             except WatchError as error:
-                if blank.shape in self._trusted:
+                # A device that is down is no reason to spend many minutes compiling again.
+                is_sound = (
+                    target.ascend
+                    and compiled.is_whole()
+                    and not isinstance(error, DisagreementError)
+                )
+                if is_sound or blank.shape in self._trusted:
                     raise ModelError(str(error)) from error
                 self._replace(worker)
-                log.warning("%s cannot be used, and is built again. %s", mindir.path, error)
-        with self._preparing():
+                log.warning("%s cannot be used, and is built again. %s", compiled.path, error)
+        if target.remembers_failures and (failure := earlier_failure(compiled)):
+            raise ModelError(f"{failure} A push, or `doctor`, tries that conversion again.")
+        with self._preparing(converting=True):
             try:
-                convert(bundle, blank, self._start_process, self._target, mindir)
+                convert(bundle, blank, self._start_process, self._target, compiled)
             except OSError as error:
                 raise ModelError(
-                    f"Cannot write to {mindir.path.parent}: {error.strerror}."
+                    f"Cannot write to {compiled.path.parent}: {error.strerror}."
                 ) from error
-            return self._put(worker, mindir, blank)
+            return self._put(worker, compiled, blank)
 
-    def _put(self, worker: _Worker, mindir: Mindir, blank: NDArray[Any]) -> None:
+    def _put(self, worker: _Worker, compiled: CompiledFile, blank: NDArray[Any]) -> None:
         started, last_time = time.monotonic(), self._load_seconds.get(blank.shape)
-        timeout_seconds = last_time and max(10 * last_time, MIN_TIMEOUT_SECONDS)
-        seconds = mindir.load_into(worker.process, self._target, blank, timeout_seconds)
+        timeout_seconds = last_time and max(10 * last_time, MIN_LOAD_SECONDS)
+        seconds = compiled.load_into(worker.process, self._target, blank, timeout_seconds)
         self._load_seconds[blank.shape] = time.monotonic() - started
         worker.timeout_seconds = min(max(worker.timeout_seconds, 10 * seconds), MAX_TIMEOUT_SECONDS)
         self._trusted.add(blank.shape)
-        worker.loaded[blank.shape] = str(mindir.path)
+        worker.loaded[blank.shape] = str(compiled.path)
 
     @contextmanager
-    def _preparing(self) -> Iterator[None]:
-        self.preparing = True
+    def _preparing(self, *, converting: bool = False) -> Iterator[None]:
+        self.preparing, self.converting = True, converting
         try:
             yield
         finally:
-            self.preparing = False
+            self.preparing = self.converting = False
