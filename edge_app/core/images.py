@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Union
+from typing import TYPE_CHECKING, BinaryIO, Union
 
 import cv2
 import numpy as np
@@ -19,7 +19,10 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from edge_app.core.errors import WatchError
-from edge_app.core.geometry import Size
+from edge_app.core.geometry import Rect, Size
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
 
 Picture = NDArray[np.uint8]
 
@@ -36,6 +39,8 @@ class PictureError(WatchError):
 class LazyPicture(ABC):
     """A picture whose BGR pixels are worked out only if someone asks for them."""
 
+    is_on_device = False
+    """Whether its pixels are in the NPU's memory, where `part` costs far less than `picture`."""
     _picture: Picture | None = None
 
     @property
@@ -55,6 +60,9 @@ class LazyPicture(ABC):
     def grey(self, size: Size) -> Picture:
         """Small and grey, by a shorter way than through `picture` where there is one."""
         return shrunk_grey(self.picture, size)
+
+    def part(self, crop: Rect, size: Size) -> Picture:
+        return np.asarray(cv2.resize(self.picture[crop.slices], size), np.uint8)
 
 
 @dataclass
@@ -83,6 +91,10 @@ Content = Union[Picture, LazyPicture]
 
 def pixels_of(content: Content) -> Picture:
     return content.picture if isinstance(content, LazyPicture) else content
+
+
+def is_on_device(content: Content) -> TypeGuard[LazyPicture]:
+    return isinstance(content, LazyPicture) and content.is_on_device
 
 
 def shrunk_grey(picture: Picture, size: Size) -> Picture:

@@ -41,9 +41,10 @@ class RateLimit:
     def take(self, seconds: float) -> bool:
         if not self.is_due(seconds):
             return False
-        self._due_seconds = max(
-            self._due_seconds + self._interval_seconds, seconds + self._interval_seconds / 2
-        )
+        interval_seconds = self._interval_seconds
+        is_afresh = seconds - self._due_seconds > 2 * interval_seconds
+        slack_seconds = 0 if is_afresh else interval_seconds / 2
+        self._due_seconds = max(self._due_seconds, seconds - slack_seconds) + interval_seconds
         return True
 
 

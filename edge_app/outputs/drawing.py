@@ -58,7 +58,11 @@ class Annotator:
             return notice(size, "FAULT: NOT WATCHING", f"{camera.name}: {camera.reason}", AMBER)
         if latest is None:
             return notice(size, camera.state.upper(), camera.name, GREY)
-        return self.annotate(latest[0].picture, latest[1], max_width=max_width, output=output)
+        canvas = self.annotate(latest[0].picture, latest[1], max_width=max_width, output=output)
+        if camera.state == "degraded":
+            corner = max(canvas.shape[1] - 260, 0), canvas.shape[0]
+            _tag(canvas, "DEGRADED: may miss people", corner, AMBER, 0.55)
+        return canvas
 
     def annotate(
         self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = ""

@@ -39,12 +39,12 @@ class VideoWriter:
         )
         if path.suffix.lower() == ".avi":
             stream = self._container.add_stream("mjpeg", self._rate, {"qmin": "3", "qmax": "3"})
-            stream.pix_fmt = "yuvj420p"
+            stream.codec_context.pix_fmt = "yuvj420p"
         else:
             options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23"}
             stream = self._container.add_stream("h264", self._rate, options)
-            stream.pix_fmt = "yuv420p"
-        stream.width, stream.height = self._size
+            stream.codec_context.pix_fmt = "yuv420p"
+        stream.codec_context.width, stream.codec_context.height = self._size
         self._stream = stream
         self._reformatter = VideoReformatter()
 
@@ -56,7 +56,7 @@ class VideoWriter:
         if number <= self._number:
             return
         frame = av.VideoFrame.from_ndarray(fitted(picture, self._size), "bgr24")
-        frame = self._reformatter.reformat(frame, format=self._stream.pix_fmt)
+        frame = self._reformatter.reformat(frame, format=self._stream.codec_context.pix_fmt)
         frame.pts, frame.time_base, self._number = number, 1 / self._rate, number
         if number - self._key_number >= self._rate:
             frame.pict_type, self._key_number = PictureType.I, number

@@ -7,8 +7,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from edge_app.core.geometry import Placement
-from edge_app.core.images import Content, Picture, pixels_of
+from edge_app.core.geometry import Placement, Size
+from edge_app.core.images import Content, Picture, is_on_device, pixels_of
 
 PAD_GREY = 114
 
@@ -28,6 +28,9 @@ def resize_and_pad(content: Content, placement: Placement, *, smooth: bool = Fal
     """
     crop, paste = placement.crop, placement.paste
     canvas = bordered_canvas(placement)
+    if is_on_device(content):
+        canvas[paste.slices] = content.part(crop, Size(paste.width, paste.height))
+        return canvas
     method = cv2.INTER_AREA if smooth and crop.width > paste.width else cv2.INTER_LINEAR
     cv2.resize(
         pixels_of(content)[crop.slices], paste[2:], canvas[paste.slices], interpolation=method

@@ -15,7 +15,7 @@ import numpy as np
 from edge_app.core.child import Child, ChildError, python_module
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Placement, Size
-from edge_app.core.images import Content, Jpeg, Picture, pixels_of
+from edge_app.core.images import Content, Jpeg, Picture, is_on_device, pixels_of
 from edge_app.preprocess import cpu
 from edge_app.preprocess.dvpp_rules import can_place
 
@@ -51,6 +51,8 @@ class Dvpp:
         self._worker: Child | None = self._start()
 
     def resize(self, content: Content, placement: Placement, *, smooth: bool = False) -> Picture:
+        if is_on_device(content):
+            return cpu.resize_and_pad(content, placement)
         kind: Kind = "jpeg" if isinstance(content, Jpeg) else "pixels"
         full_range = self.full_range.get(kind)
         if full_range is not None and can_place(placement, is_jpeg=kind == "jpeg"):
@@ -102,15 +104,7 @@ class Dvpp:
                     self._worker = None
                 raise DvppError(f"DVPP failed: {error}.") from error
         canvas = cpu.bordered_canvas(placement)
-        if full_range:  # As in JPEG. OpenCV's own NV12 conversion assumes video's narrower range.
-            blue, red = cv2.split(cv2.resize(chroma, luma.shape[::-1]))
-            cv2.cvtColor(
-                cv2.merge((luma, red, blue)), cv2.COLOR_YCrCb2BGR, canvas[placement.paste.slices]
-            )
-        else:
-            cv2.cvtColorTwoPlane(
-                luma, chroma, cv2.COLOR_YUV2BGR_NV12, canvas[placement.paste.slices]
-            )
+        canvas[placement.paste.slices] = nv12_to_bgr(luma, chroma, full_range=full_range)
         return canvas
 
     def close(self) -> None:
@@ -127,17 +121,29 @@ class Dvpp:
             )
 
     def _start(self) -> Child:
-        worker = python_module("edge_app.preprocess.dvpp_worker")
-        try:
-            worker.call("open", device_id=self._device_id, timeout_seconds=OPEN_TIMEOUT_SECONDS)
-        except ChildError as error:
-            worker.close()
-            cause = error.log.strip().splitlines()[-1] if "Traceback" in error.log else error
-            raise DvppError(
-                f"DVPP cannot be started: {cause}. It needs an Ascend NPU, "
-                "and CANN's set_env.sh sourced."
-            ) from error
-        return worker
+        return start_worker("edge_app.preprocess.dvpp_worker", self._device_id)
+
+
+def start_worker(module: str, device_id: int) -> Child:
+    worker = python_module(module)
+    try:
+        worker.call("open", device_id=device_id, timeout_seconds=OPEN_TIMEOUT_SECONDS)
+    except ChildError as error:
+        worker.close()
+        cause = error.log.strip().splitlines()[-1] if "Traceback" in error.log else error
+        raise DvppError(
+            f"DVPP cannot be started: {cause}. It needs an Ascend NPU, "
+            "and CANN's set_env.sh sourced."
+        ) from error
+    return worker
+
+
+def nv12_to_bgr(luma: Picture, chroma: Picture, *, full_range: bool) -> Picture:
+    if not full_range:
+        return np.asarray(cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12), np.uint8)
+    # As in JPEG. OpenCV's own NV12 conversion assumes video's narrower range.
+    blue, red = cv2.split(cv2.resize(chroma, luma.shape[::-1]))
+    return np.asarray(cv2.cvtColor(cv2.merge((luma, red, blue)), cv2.COLOR_YCrCb2BGR), np.uint8)
 
 
 def mean_error(canvas: Picture, content: Content, placement: Placement) -> float:

@@ -26,7 +26,7 @@ class Acl:
 
     def open(self, device_id: int) -> tuple[str, list[Any]]:
         acl, later = self._acl, self._resources.callback
-        open_device(acl, device_id, self._resources)
+        self._context = open_device(acl, device_id, self._resources)
         self._stream = checked("create_stream", acl.rt.create_stream())
         later(acl.rt.destroy_stream, self._stream)
         self._channel = acl.media.dvpp_create_channel_desc()
@@ -41,19 +41,24 @@ class Acl:
         self, content: Any, source: list[int], target: list[int], crop: list[int], paste: list[int]
     ) -> tuple[None, list[Any]]:
         """`content` is BGR pixels or a JPEG's bytes. Gives the paste area's luma and chroma."""
-        media, layout = self._acl.media, output_layout(Size(*target))
         with ExitStack() as job:
             load = self._decode if content.ndim == 1 else self._upload_pixels
             picture = load(job, content, Size(*source))
-            address = self._buffer("output", layout.size_bytes)
-            output = self._describe(job, address, layout)
-            areas = (self._region(job, Rect(*area)) for area in (crop, paste))
-            self._run(media.dvpp_vpc_crop_and_paste_async, picture, output, *areas)
+            return self._crop_and_paste(job, picture, Size(*target), Rect(*crop), Rect(*paste))
+
+    def _crop_and_paste(
+        self, job: ExitStack, picture: int, target: Size, crop: Rect, paste: Rect
+    ) -> tuple[None, list[Any]]:
+        layout = output_layout(target)
+        address = self._buffer("output", layout.size_bytes)
+        output = self._describe(job, address, layout)
+        areas = (self._region(job, area) for area in (crop, paste))
+        self._run(self._acl.media.dvpp_vpc_crop_and_paste_async, picture, output, *areas)
         planes = np.empty((layout.stride_rows * 3 // 2, layout.stride_bytes), np.uint8)
         copy(self._acl, planes.ctypes.data, address, planes.nbytes, DEVICE_TO_HOST)
         left, top, width, height = paste
         chroma = planes[layout.stride_rows :][top // 2 : (top + height) // 2, left : left + width]
-        return None, [planes[Rect(*paste).slices], chroma.reshape(height // 2, width // 2, 2)]
+        return None, [planes[paste.slices], chroma.reshape(height // 2, width // 2, 2)]
 
     def close(self) -> tuple[None, list[Any]]:
         self._resources.close()

@@ -50,6 +50,9 @@ def open_runtime(
     open_cpu = partial(FirstThatWorks, bundle.name, on_cpu, start, is_quantised=is_quantised)
     if not npu.is_expected(ascend.device_id):
         return open_cpu()
+    if is_quantised:
+        log.warning("%s is quantised, and the NPU needs a float export.", bundle.name)
+        return open_cpu()
     on_npu = [kind for kind in kinds if kind in NPU_KINDS]
     return NpuOrCpu(bundle.name, on_npu, start, open_cpu, impatient=unattended)
 

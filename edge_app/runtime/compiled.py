@@ -60,7 +60,7 @@ class CompiledRuntime(Runtime):
         for worker in self._workers:
             self._idle.put(worker)
         try:
-            self.version = self._workers[0].process.version()
+            self.version, *_ = [worker.process.version() for worker in self._workers]
         except BaseException:
             self.close()
             raise
@@ -112,12 +112,12 @@ class CompiledRuntime(Runtime):
     def _replace(self, worker: _Worker) -> None:
         worker.process.close()
         worker.process, worker.loaded = self._start_process(), {}
+        worker.process.version()  # It is given longer for its imports than for any later answer.
 
     def _load(self, worker: _Worker, blank: NDArray[Any]) -> None:
         bundle, target = self._bundle.part_for(blank.shape), self._target
         try:  # A worker that has died since its last call must not get a good file blamed.
-            # A new one is still importing its library, perhaps from an SD card.
-            worker.process.version(worker.timeout_seconds if worker.loaded else None)
+            worker.process.version(worker.timeout_seconds)
         except ModelError:
             self._replace(worker)
         if bundle.is_ready:
@@ -143,7 +143,7 @@ class CompiledRuntime(Runtime):
                 self._replace(worker)
                 log.warning("%s cannot be used, and is built again. %s", compiled.path, error)
         if target.remembers_failures and (failure := earlier_failure(compiled)):
-            raise ModelError(f"{failure} A push, or `doctor`, tries that conversion again.")
+            raise ModelError(f"{failure} A push, or `doctor` run by this user, tries it again.")
         with self._preparing(converting=True):
             try:
                 convert(bundle, blank, self._start_process, self._target, compiled)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import hashlib
 import socket
 import ssl
+from functools import cache
 
 from edge_app.sources.address import Address
 from edge_app.sources.base import SourceError
+
+_verifying_context = cache(ssl.create_default_context)
 
 
 def check_certificate(address: Address, fingerprint: str | None, timeout_seconds: float) -> None:
@@ -17,7 +20,7 @@ def check_certificate(address: Address, fingerprint: str | None, timeout_seconds
     """
     if not fingerprint:
         try:
-            _fingerprint_of(address, ssl.create_default_context(), timeout_seconds)
+            _fingerprint_of(address, _verifying_context(), timeout_seconds)
             return
         except ssl.SSLCertVerificationError as error:
             complaint = f"is not trusted ({error.verify_message.rstrip('.')})"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import av
@@ -38,6 +38,13 @@ class Decoder:
                 f"Its pictures are over the limit of {MAX_PIXELS // 10**6} megapixels."
             )
 
+    def pictures(self, packet: av.Packet) -> Sequence[LazyPicture]:
+        """What a live stream takes, from whichever unit decodes it."""
+        return self.decode(packet)
+
+    def close(self) -> None:
+        pass
+
     def decode(self, packet: av.Packet) -> list[VideoPicture]:
         try:
             frames = self._codec.decode(packet)
@@ -68,6 +75,7 @@ class VideoPicture(LazyPicture):
         to_bgr: Callable[[av.VideoFrame, Size], Picture],
     ) -> None:
         self.seconds: float | None = frame.time
+        self.stamp = frame.pts
         self._frame = frame
         self._to_bgr = to_bgr
         self._unturned = Size(round(frame.width * pixel_aspect), frame.height)

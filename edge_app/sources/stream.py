@@ -6,7 +6,7 @@ import errno
 import socket
 import ssl
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 import av
 
@@ -41,6 +41,7 @@ class Stream(Source):
     def __init__(self, address: Address, start_seconds: float, fingerprint: str | None) -> None:
         self.address = address
         self.start_seconds = start_seconds
+        self.open_decoder: Callable[[av.VideoStream], Decoder] = Decoder
         self._fingerprint = fingerprint
 
     def frames(self) -> Generator[Frame, None, None]:
@@ -107,11 +108,11 @@ class Stream(Source):
         if stream is None:
             raise SourceError(f"{self.address} sends no video.")
         self.frames_per_second = stated_rate(stream.average_rate, self.frames_per_second)
-        decoder = Decoder(stream)
+        decoder = self.open_decoder(stream)
         decoded_at, count = time.monotonic(), 0
         try:
             for packet in container.demux():
-                for picture in decoder.decode(packet) if packet.stream is stream else ():
+                for picture in decoder.pictures(packet) if packet.stream is stream else ():
                     yield Frame(picture)
                     decoded_at, count = time.monotonic(), count + 1
                 if time.monotonic() - decoded_at > self.start_seconds:
@@ -120,6 +121,8 @@ class Stream(Source):
         except av.FFmpegError:  # After a good start, it only means that the stream is over.
             if not count or (count == 1 and container.format.name == "mpjpeg"):
                 raise
+        finally:
+            decoder.close()
         if not count:
             raise SourceError(
                 f"{self.address} sends data, but no picture decodes from it. Check its codec, and "

@@ -6,6 +6,7 @@ input can still be told from a masked one, or from a dog.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,8 +17,8 @@ from numpy.typing import NDArray
 from edge_app.bundles.decoders import softmax
 from edge_app.bundles.spec import CascadeSpec
 from edge_app.core.detections import Detections
-from edge_app.core.geometry import Boxes, box_iou
-from edge_app.core.images import Content, Picture, pixels_of
+from edge_app.core.geometry import WIDTH_STEP, Boxes, Rect, Size, box_iou, size_of
+from edge_app.core.images import Content, Picture, is_on_device, pixels_of
 from edge_app.tasks.base import Task
 from edge_app.tasks.detect import Detector
 
@@ -66,7 +67,7 @@ class Cascade(Task):
             judged_seconds[is_known] = memory.judged_seconds[known]
         rows = np.flatnonzero(np.isnan(judged_seconds))[: stage.max_crops]
         if len(rows):
-            probabilities[rows] = self._classify(pixels_of(content), proposals.xyxy[rows])
+            probabilities[rows] = self._classify(content, proposals.xyxy[rows])
             judged_seconds[rows] = seconds
 
         is_judged = ~np.isnan(judged_seconds)
@@ -92,12 +93,12 @@ class Cascade(Task):
         lowest = min(self._stage.propose_score, self.min_score)
         return Detector(self.spec, self.runtime, lowest, self.resize)
 
-    def _classify(self, picture: Picture, xyxy: Boxes) -> Probabilities:
+    def _classify(self, content: Content, xyxy: Boxes) -> Probabilities:
         stage = self._stage
         batches = np.zeros((-(-len(xyxy) // stage.batch), *stage.tensor_shape), np.uint8)
         crops = batches.reshape(-1, stage.side, stage.side, 3)
         for row, box in enumerate(xyxy):
-            crops[row] = standardised(crop_around(picture, box, stage.context, stage.side))
+            crops[row] = standardised(crop_around(content, box, stage.context, stage.side))
         logits = np.concatenate([self.runtime.infer(batch)[0] for batch in batches])
         return softmax(logits.reshape(len(crops), -1)[: len(xyxy)])
 
@@ -111,12 +112,17 @@ def fuse(
     return np.asarray(proposed**weight * probabilities[:, :-1] ** (1 - weight), np.float32)
 
 
-def crop_around(picture: Picture, box: Boxes, context: float, side: int) -> Picture:
+def crop_around(content: Content, box: Boxes, context: float, side: int) -> Picture:
     """A square of `context` times the box's mean side. The picture's edge is carried outwards."""
     left, top, right, bottom = box.tolist()
     step = context * (right - left + bottom - top) / 2 / (2 * side)
     # Taken at twice the size and then halved, which costs the same for any box and aliases little.
     corner = np.array([left + right, top + bottom]) / 2 - 0.5 - step * (side - 0.5)
+    if is_on_device(content):
+        region = _even_region(corner, 2 * side * step + 4, size_of(content))
+        picture, corner = content.part(region, Size(*region[2:])), corner - region[:2]
+    else:
+        picture = pixels_of(content)
     doubled = cv2.warpAffine(
         picture,
         np.array([[step, 0, corner[0]], [0, step, corner[1]]]),
@@ -125,6 +131,13 @@ def crop_around(picture: Picture, box: Boxes, context: float, side: int) -> Pict
         borderMode=cv2.BORDER_REPLICATE,
     )
     return np.asarray(cv2.resize(doubled, (side, side), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _even_region(corner: NDArray[np.float64], side: float, size: Size) -> Rect:
+    """A square from `corner`, kept inside the picture and on the grid that DVPP crops on."""
+    sides = np.minimum(math.ceil(side / WIDTH_STEP) * WIDTH_STEP, size)
+    start = np.clip(corner // 2 * 2, 0, np.subtract(size, sides)).astype(int)
+    return Rect(*start.tolist(), *sides.tolist())
 
 
 def standardised(crop: Picture) -> Picture:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import cv2
 
 from edge_app.alerts.states import Thresholds
-from edge_app.config import ModelSettings
+from edge_app.board import npu
+from edge_app.config import Config, ModelSettings
 from edge_app.core.waiting import Waker
 from edge_app.model import Model
 from edge_app.outputs.base import Output
@@ -17,6 +19,7 @@ from edge_app.outputs.dispatch import Dispatcher
 from edge_app.outputs.registry import Setup, open_outputs
 from edge_app.outputs.systemd import notify_address
 from edge_app.preprocess.dvpp_check import Preprocessor, open_preprocessor
+from edge_app.sources.base import Source
 from edge_app.sources.feed import Feed
 from edge_app.sources.sampling import Sampler
 from edge_app.sources.settings import CameraSettings
@@ -108,6 +111,10 @@ def _make_feed(
     # A plain sea or sky is no fault in front of a classifier.
     check_lens = settings.check_lens and any(w.model.spec.task == "detect" for w in workers)
     tamper_check = TamperCheck(settings.frozen_seconds, check_lens=check_lens)
+    is_shown = any(output.takes("on_frame") for output in outputs)
+    _offer_hardware_decoder(
+        source, settings.title, config, None if is_shown or not may_skip else per_second
+    )
     return Feed(
         source,
         Sampler(
@@ -118,8 +125,30 @@ def _make_feed(
         waker.wake,
         drop=may_skip and source.live,
         pace=may_skip and not source.live and any(output.is_watched for output in outputs),
-        samples_only=source.live and not any(output.takes("on_frame") for output in outputs),
+        samples_only=source.live and not is_shown,
     )
+
+
+def _offer_hardware_decoder(
+    source: Source, name: str, config: Config, per_second: float | None
+) -> None:
+    device_id = config.ascend.device_id
+    if not (
+        config.preprocess == "dvpp" or (config.preprocess == "auto" and npu.is_expected(device_id))
+    ):
+        return
+    from edge_app.preprocess.vdec import HardwareDecoder  # Both load PyAV.
+    from edge_app.sources.stream import Stream
+
+    if isinstance(source, Stream):
+        if_cheaper = config.preprocess == "auto"
+        source.open_decoder = partial(
+            HardwareDecoder,
+            name=name,
+            device_id=device_id,
+            per_second=per_second,
+            if_cheaper=if_cheaper,
+        )
 
 
 def _release(feeds: Sequence[Feed]) -> None:

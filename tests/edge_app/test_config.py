@@ -10,6 +10,7 @@ from edge_app.bundles.bundle import BUILT_IN
 from edge_app.config import load_config
 from edge_app.core.errors import WatchError
 from edge_app.core.schema import Settings, revealed
+from edge_app.runtime.target import AscendSettings
 from edge_app.watch.plan import make_plan
 from tests.support.app import ROOT
 
@@ -174,7 +175,10 @@ def test_the_manual_names_every_key_and_its_examples_load():
         if isinstance(kind, type) and issubclass(kind, Settings)
     ]
     assert not [
-        key for kind in (*kinds, Rule) for key in kind.model_fields if f"`{key}`" not in manual
+        key
+        for kind in (*kinds, Rule, AscendSettings)
+        for key in kind.model_fields
+        if f"`{key}`" not in manual
     ]
     examples = re.findall(r"```yaml\n# watch.yaml\n(.*?)```", manual, re.DOTALL)
     assert len(examples) >= 3
@@ -182,4 +186,4 @@ def test_the_manual_names_every_key_and_its_examples_load():
         make_plan(load(example))
     make_plan(load_config(ROOT / "deploy" / "config.yaml", {}))
     files = sorted((ROOT / "docs" / "examples").iterdir())
-    assert [len(load_config(path, {}).rules) for path in files] == [1, 1]
+    assert [len(load_config(path, {}).rules) for path in files] == [1, 1, 1]

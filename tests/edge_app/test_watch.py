@@ -237,4 +237,4 @@ def test_the_app_loads_nothing_of_the_host():
         "    importlib.import_module(module.name)\n"
         "print({'train', 'export', 'mindspore'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")

@@ -1,5 +1,6 @@
 """Against MediaMTX and FFmpeg."""
 
+import os
 import signal
 import socket
 from contextlib import closing
@@ -12,7 +13,7 @@ from edge_app.sources import source_for
 from edge_app.sources.base import SourceError
 from edge_app.sources.settings import CameraSettings
 from tests.support import pictures
-from tests.support.app import RunningApp, write_config
+from tests.support.app import STAND_INS, RunningApp, write_config
 from tests.support.parts import free_port, wait_for
 from tests.support.servers import MjpegCamera, RtspServer, as_h264, self_signed
 
@@ -110,4 +111,21 @@ def test_a_long_wait_for_a_key_frame_is_a_slow_start_and_no_fault():
         RunningApp("--camera", server.urls[0], "--web", 0) as app,
     ):
         wait_for(lambda: app.states() == ["watching"], every=0.2)
+        assert "FAULT" not in app.log
+
+
+def test_a_hardware_decoder_that_stalls_loses_no_alert(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(STAND_INS / "acl_path"), prepend=os.pathsep)
+    monkeypatch.setenv("STAND_IN_VDEC", os.path.abspath("fault"))
+    scene = pictures.demo_pictures()
+    clip = pictures.write_clip(Path("a.avi"), scene[:20] * 2 + scene[40:74])
+    with (
+        RtspServer(as_h264(clip, "a.mp4")) as server,
+        RunningApp("--camera", server.urls[0], "--preprocess", "dvpp") as app,
+    ):
+        for fault, words in (("", "Decoding on the NPU"), ("stall", "The decoder has stalled")):
+            Path("fault").write_text(fault)
+            app.wait_for_log(words)
+            stored = app.log.count("stored")
+            wait_for(lambda: app.log.count("stored") > stored)  # noqa: B023
         assert "FAULT" not in app.log

@@ -43,7 +43,7 @@ def test_watching_goes_on_when_the_display_dies(display):
     ):
         wait_for(app.is_high)
         display.terminate()
-        app.wait_for_log("The screen output has a problem")
+        app.wait_for_log("The screen output is degraded")
         camera.show(pictures.masked())
         wait_for(lambda: not app.is_high())
         assert app.process.poll() is None

@@ -1,11 +1,14 @@
-"""One virtual board for the whole module. Run these with: bash scripts/virtual_board.sh test"""
+"""A fresh virtual board for each module. Run these with: bash scripts/virtual_board.sh test"""
 
 import os
 import subprocess
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 
+from tests.support import pictures
 from tests.support.app import ROOT
 from tests.support.parts import free_port, wait_for
 
@@ -41,14 +44,14 @@ class VirtualBoard:
     def wait_for_ssh(self):
         wait_for(lambda: self.attempt("test -e /dev/video1").returncode == 0, 300, every=2)
 
-    def start_push(self, *flags):
+    def start_push(self, *flags, checkout=ROOT):
         environment = {
             **os.environ,
             "AIPRO_WATCH_SUDO_PASSWORD": (self._folder / "password").read_text(),
         }
         command = [
             "bash",
-            ROOT / "deploy" / "push.sh",
+            checkout / "deploy" / "push.sh",
             "board@127.0.0.1",
             *self.options,
             "--health-timeout=400",
@@ -63,12 +66,20 @@ class VirtualBoard:
             start_new_session=True,
         )
 
-    def push(self, *flags, status=0):
-        with self.start_push(*flags) as push:
+    def push(self, *flags, status=0, checkout=ROOT):
+        with self.start_push(*flags, checkout=checkout) as push:
             output = push.stdout.read()
         print(output)
         assert push.returncode == status
         return output.splitlines()[-1]
+
+    def load_pictures(self):
+        for name, picture in (("bare", pictures.bare()), ("masked", pictures.masked())):
+            frames = [np.roll(cv2.resize(picture, (1280, 720)), 2 * n, axis=1) for n in range(3)]
+            self.run(f"cat > /root/{name}", data=b"".join(frame.tobytes() for frame in frames))
+
+    def show(self, name):
+        self.run(f"show-frames /root/{name}")
 
     def service(self, name):
         return self.run(f"systemctl show aipro-watch --value --property={name}")

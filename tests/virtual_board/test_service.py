@@ -6,19 +6,11 @@ import shutil
 import signal
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from deploy import wheels
 from edge_app.bundles.bundle import BUILT_IN
-from tests.support import pictures
 from tests.support.parts import wait_for
 
 EVENTS = "aipro-watch events --format json"
-
-
-def show(board, name):
-    board.run(f"show-frames /root/{name}")
 
 
 def release(board):
@@ -33,6 +25,8 @@ def test_the_real_boards_dependencies_resolve():
         "numpy-1.",
         "opencv_python_headless",
         "onnxruntime",
+        "av-",
+        "ruamel",
         "sympy",
         "importlib_metadata",
         "async_timeout",
@@ -42,17 +36,14 @@ def test_the_real_boards_dependencies_resolve():
 
 
 def test_a_push_takes_a_bare_system_to_a_running_service(board):
-    for name, picture in (("bare", pictures.bare()), ("masked", pictures.masked())):
-        frames = [
-            np.roll(cv2.resize(picture, (1280, 720)), 2 * shift, axis=1) for shift in range(3)
-        ]
-        board.run(f"cat > /root/{name}", data=b"".join(frame.tobytes() for frame in frames))
-    show(board, "masked")
+    board.load_pictures()
+    board.show("masked")
     assert "Nothing was changed" in board.push("--dry-run")
     assert board.attempt("test -e /opt/aipro-watch").returncode
 
     Path("board.yaml").write_text(
-        "# Kept.\ncamera: {source: 0, frozen_seconds: 0}\nshow: false\n"
+        "# Kept.\ncamera: {source: 0, frozen_seconds: 0, min_analysed_per_second: 0}\n"
+        "show: false\n"
         f"gpio: ['{board.PIN}', {{pin: 'gpiochip0:6', mode: healthy}}]"
     )
     outcome = board.push("--config", "board.yaml", "--web", "8080")
@@ -69,9 +60,9 @@ def test_a_repeated_push_sends_no_package(board):
 
 
 def test_a_bare_face_raises_the_pin_and_a_masked_one_lowers_it(board):
-    show(board, "bare")
+    board.show("bare")
     board.wait_for_pin(1)
-    show(board, "masked")
+    board.show("masked")
     board.wait_for_pin(0)
 
 
@@ -79,7 +70,7 @@ def test_clock_jumps_change_no_timer_and_delete_no_history(board):
     pid, events = board.service("MainPID"), json.loads(board.run(EVENTS))
     for jump, picture, level in (("+10 years", "bare", 1), ("-10 years", "masked", 0)):
         board.run(f"date --set='{jump}'")
-        show(board, picture)
+        board.show(picture)
         board.wait_for_pin(level)
     assert board.service("MainPID") == pid
     assert json.loads(board.run(EVENTS))[-len(events) :] == events
@@ -104,7 +95,7 @@ def test_an_unplugged_camera_is_a_fault_and_not_a_restart(board):
     board.wait_for_state("fault")
     board.wait_for_pin(0, line=6)
     board.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/bind; udevadm settle")
-    show(board, "bare")
+    board.show("bare")
     board.wait_for_pin(1)
     assert board.service("MainPID") == pid
 
@@ -165,7 +156,7 @@ def test_it_comes_back_after_a_reboot_even_from_the_middle_of_a_push(board):
         )
         os.killpg(push.pid, signal.SIGKILL)
     board.wait_for_ssh()
-    show(board, "bare")
+    board.show("bare")
     board.wait_for_state("watching")
     board.wait_for_pin(1)
     assert release(board) == good

@@ -12,12 +12,15 @@ import itertools
 import json
 import os
 import signal
+import sys
+import threading
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import vdec
 from PIL import Image, ImageOps
 
 NV12, BGR888, BAD_PARAMETER = 1, 13, 100000
@@ -65,7 +68,8 @@ def _destroyer(kind):
     @_refusing
     def destroy(handle):
         _need(_live[handle].kind == kind, f"not a {kind}")
-        _need(not _queued, "the stream is still working")
+        is_callback = threading.current_thread() is not threading.main_thread()
+        _need(is_callback or not _queued, "the stream is still working")
         del _live[handle]
 
     return destroy
@@ -308,3 +312,4 @@ media = SimpleNamespace(
         for field in ("data", "format", "width", "height", "width_stride", "height_stride", "size")
     },
 )
+vdec.install(sys.modules[__name__])
