@@ -121,6 +121,9 @@ def _eval_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a folder of labelled pictures, or a COCO file")
     add("--labels", type=Path, metavar="FILE", help="a COCO file that is kept apart from DATA")
+    add(
+        "--split", choices=("train", "val", "test", "all"), help="default: val, else test, else all"
+    )
     add("--model", metavar="MODEL", help="default: mask")
     _engine_flags(parser)
     add(

@@ -75,7 +75,7 @@ def _evaluate_detector(bundle: Bundle, options: Options) -> Options:
     numbers = _model_numbers(spec.labels, data)
     images = [
         replace(image, class_id=numbers[image.class_id]).ignoring_under(options.get("min_size", 0))
-        for image in data.held_out() or data.images
+        for image in _chosen(data, options)
     ]
     images, found, runtime = _look_at(images, bundle, options)
     found = [seen.with_runners_up(options.get("min_score", EVAL_MIN_SCORE)) for seen in found]
@@ -104,7 +104,7 @@ def _evaluate_classifier(bundle: Bundle, options: Options) -> Options:
     labels = bundle.spec.labels
     data = read_class_folders(options["data"], rename=options.get("rename"))
     numbers = _model_numbers(labels, data)
-    images, found, runtime = _look_at(data.held_out() or data.images, bundle, options)
+    images, found, runtime = _look_at(_chosen(data, options), bundle, options)
     confusion = np.zeros((len(labels),) * 2, int)
     np.add.at(
         confusion,
@@ -138,7 +138,7 @@ def _evaluate_segmenter(bundle: Bundle, options: Options) -> Options:
     def compare(image: MaskedImage, seen: Segmentation) -> NDArray[np.intp]:
         return pixel_confusion(image.read_mask(classes, spec.unlabelled), seen.class_map, classes)
 
-    images, confusions, runtime = _look_at(data.held_out() or data.images, bundle, options, compare)
+    images, confusions, runtime = _look_at(_chosen(data, options), bundle, options, compare)
     confusion = np.sum(confusions, axis=0)
     scores = score_segments(confusion, spec)
     for label, iou in scores.iou_by_class.items():
@@ -158,6 +158,15 @@ EVALUATORS = {
     "classify": _evaluate_classifier,
     "segment": _evaluate_segmenter,
 }
+
+
+def _chosen(data: LabelledSet[E], options: Options) -> list[E]:
+    split = options.get("split")
+    if split is None:
+        return data.held_out() or data.images
+    if chosen := data.images if split == "all" else data.split(split):
+        return chosen
+    raise WatchError(f"{options['data']} has no {split} split. Try --split all.")
 
 
 def _each(metrics: dict[str, float]) -> str:

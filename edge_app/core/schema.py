@@ -22,6 +22,8 @@ from pydantic import (
 from edge_app.core.errors import WatchError, suggest
 from edge_app.core.files import read_text
 
+_QUOTED = re.compile(r"""['"](.*?)['"](?=$|[ ,])""")
+_SYNTAX = {*":,[]{}`", "\\t", "<stream end>", "<block end>"}
 _QUOTING_ADVICE = ". Indent with spaces, and put quotes round a value with signs such as * ! @ or :"
 
 
@@ -149,7 +151,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         problem = str(error.problem)
         if not isinstance(error, _RepeatedKeyError):  # What PyYAML quotes may be a password.
-            problem = re.sub(r"""['"].*['"]""", "...", problem) + _QUOTING_ADVICE
+            problem = _QUOTED.sub(lambda m: m[0] if m[1] in _SYNTAX else "...", problem)
+            problem += _QUOTING_ADVICE
         raise WatchError(f"{path}, line {line}: not valid YAML: {problem}.") from None
     except (yaml.YAMLError, ValueError):
         raise WatchError(f"{path} is not valid YAML. Look for a stray character or tag.") from None

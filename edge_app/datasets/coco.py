@@ -10,7 +10,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.files import read_text
 from edge_app.core.geometry import Size
 from edge_app.datasets.layout import split_named_in
-from edge_app.datasets.records import Entry, LabelledImage, Report
+from edge_app.datasets.records import Entry, LabelledImage, Report, turned
 
 # COCO's own download keeps these beside the boxes.
 OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
@@ -60,9 +60,11 @@ def _entries(
         image_id = str(box.get("image_id"))
         try:
             left, top, width, height = map(float, box["bbox"])
+            attributes = box.get("attributes")
+            degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0
             by_id[image_id].add(
                 categories[str(box["category_id"])],
-                (left, top, left + width, top + height),
+                turned((left, top, left + width, top + height), degrees),
                 ignored=bool(int(box.get("iscrowd") or 0)),
             )
         except (KeyError, ValueError, TypeError):

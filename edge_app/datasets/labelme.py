@@ -43,5 +43,6 @@ def _entry(path: Path, document: dict[str, Any], report: Report) -> Entry:
             points = [(x - radius, y - radius), (x + radius, y + radius)]
         across, down = zip(*points)
         box = min(across), min(down), max(across), max(down)
-        entry.add(str(shape.get("label") or ""), box, ignored=bool(shape.get("difficult")))
+        if shape.get("label") != "_background_":
+            entry.add(str(shape.get("label") or ""), box, ignored=bool(shape.get("difficult")))
     return entry

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shutil
 from collections import defaultdict
@@ -14,7 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.core.errors import WatchError, suggest
-from edge_app.core.geometry import Boxes, Size, box_sides
+from edge_app.core.geometry import Box, Boxes, Size, box_sides
+
+ANY_CLASS = "__ignore__"
+"""LabelMe's name for a region in which nothing counts."""
 
 
 @dataclass
@@ -27,6 +31,8 @@ class Entry:
     stated_size: Size | None = None
     in_fractions: bool = False
     split: str | None = None
+    picture: Path | None = None
+    """Its picture, where the reader has already found it."""
     xyxy: list[tuple[float, float, float, float]] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     ignored: list[bool] = field(default_factory=list)
@@ -41,6 +47,17 @@ class Entry:
         self.names.append(name.strip())
         self.xyxy.append(box)
         self.ignored.append(ignored)
+
+
+def turned(box: Box, degrees: float) -> Box:
+    """The upright box round one that is turned about its centre, as CVAT stores them."""
+    if not degrees:
+        return box
+    left, top, right, bottom = box
+    cosine, sine = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    x, y, width, height = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    across, down = (width * cosine + height * sine) / 2, (width * sine + height * cosine) / 2
+    return x - across, y - down, x + across, y + down
 
 
 @dataclass(frozen=True)
@@ -83,6 +100,10 @@ class Report:
 
     def note(self, kind: str, case: object) -> None:
         self.cases[kind].append(str(case))
+
+    def take_in(self, other: Report) -> None:
+        for kind, cases in other.cases.items():
+            self.cases[kind] += cases
 
     def summary(self) -> list[str]:
         return [f"{kind}: {len(cases)} (first: {cases[0]})" for kind, cases in self.cases.items()]

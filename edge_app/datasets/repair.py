@@ -1,9 +1,10 @@
-"""Matching label entries to their pictures, and mending their boxes."""
+"""Matching label entries to their pictures, and repairing their boxes."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -11,10 +12,11 @@ import numpy as np
 
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Boxes, Size, box_sides, clip_boxes
-from edge_app.core.images import is_image, read_header
+from edge_app.core.images import read_header
 from edge_app.datasets.records import Entry, Report
 
 SLIGHTLY_OUTSIDE = 1.05
+PICTURE_FOLDERS = {"images", "jpegimages", "img"}
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,34 @@ class Match:
         return bool((xyxy <= np.multiply(size.per_edge, SLIGHTLY_OUTSIDE)).all())
 
 
-def match_pictures(entries: list[Entry], files: list[Path], report: Report) -> list[Match]:
-    """Find each entry's picture, whatever its suffix, letter case or folder."""
-    by_stem = defaultdict(list)
-    for path in filter(is_image, files):
-        by_stem[path.stem.casefold()].append(path)
+class PictureFinder:
+    """Finds an entry's picture, whatever its suffix, letter case or folder."""
+
+    def __init__(self, pictures: Iterable[Path]) -> None:
+        self._by_stem = defaultdict(list)
+        for path in pictures:
+            self._by_stem[path.stem.casefold()].append(path)
+
+    def find(self, entry: Entry) -> Path:
+        for name in map(PureWindowsPath, entry.picture_names):  # It splits at both kinds of slash.
+            found = self._by_stem.get(name.stem.casefold()) or self._by_stem.get(
+                name.name.casefold()
+            )
+            if found:
+                hints = {*entry.origin.with_suffix("").parts, *name.parts, *entry.picture_names}
+                hints |= {entry.origin.stem.rpartition("_")[2]}
+                return nearest_relative(found, hints, entry.origin)
+        raise WatchError(
+            f"{entry.origin} names {entry.picture_names[-1] or entry.picture_names[0]}"
+        )
+
+
+def match_pictures(entries: list[Entry], pictures: list[Path], report: Report) -> list[Match]:
+    finder = PictureFinder(pictures)
     matches = []
     for entry in entries:
         try:
-            path = _find(entry, by_stem)
+            path = entry.picture or finder.find(entry)
             width, height, orientation = read_header(path)
         except WatchError as error:
             report.note("Skipped labels whose picture is missing or unreadable", error)
@@ -61,19 +82,18 @@ def match_pictures(entries: list[Entry], files: list[Path], report: Report) -> l
     return matches
 
 
-def _find(entry: Entry, by_stem: dict[str, list[Path]]) -> Path:
-    for name in map(PureWindowsPath, entry.picture_names):  # It splits at both kinds of slash.
-        candidates = by_stem.get(name.stem.casefold()) or by_stem.get(name.name.casefold(), [])
-        if candidates:
-            hints = {*entry.origin.with_suffix("").parts, *name.parts, *entry.picture_names}
-            hints |= {entry.origin.stem.rpartition("_")[2]}
-            return nearest_relative(candidates, hints, entry.origin)
-    raise WatchError(f"{entry.origin} names {entry.picture_names[-1] or entry.picture_names[0]}")
-
-
 def nearest_relative(candidates: list[Path], hints: set[str], origin: Path) -> Path:
-    """Of files with one name, that whose path has the most of the `hints` in it."""
-    ranked = sorted((len(hints.intersection(path.parts)), path) for path in candidates)
+    """Of files with one name, that whose path has the most of the `hints` in it.
+
+    Of two that are level, the one in a usual place is the picture, and the other a preview.
+    """
+
+    def is_usual(path: Path) -> bool:
+        return path.parent == origin.parent or not PICTURE_FOLDERS.isdisjoint(
+            map(str.lower, path.parts)
+        )
+
+    ranked = sorted(((len(hints.intersection(p.parts)), is_usual(p)), p) for p in candidates)
     if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
         raise WatchError(f"{origin} could mean {ranked[-2][1]} or {ranked[-1][1]}")
     return ranked[-1][1]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from edge_app.core.errors import WatchError
+from edge_app.core.files import read_text
 from edge_app.core.geometry import Size
-from edge_app.datasets.records import Entry, LabelledImage, Report
+from edge_app.datasets.records import Entry, LabelledImage, Report, turned
 
 EDGES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -19,12 +22,24 @@ def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], li
         if path.suffix.lower() != ".xml":
             continue
         try:
-            annotation = ElementTree.parse(path).getroot()
+            annotation = _parse(path)
             if annotation.tag.lower() == "annotation":
                 entries.append(_entry(path, annotation))
-        except (ElementTree.ParseError, ValueError, LookupError) as error:
+        except (WatchError, ElementTree.ParseError, ValueError, LookupError) as error:
             report.note("Skipped label files that cannot be read", f"{path}: {error}")
     return entries, []
+
+
+def _parse(path: Path) -> ElementTree.Element:
+    """Expat reads no multi-byte encoding but Unicode's, so one that is declared is decoded here."""
+    data = path.read_bytes()
+    if declared := re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", data):
+        return ElementTree.fromstring(data.decode(declared[1].decode()))
+    try:
+        return ElementTree.fromstring(data)
+    except ElementTree.ParseError:
+        read_text(path)  # This names the encoding, if that is the cause.
+        raise
 
 
 def _entry(path: Path, annotation: ElementTree.Element) -> Entry:
@@ -36,8 +51,13 @@ def _entry(path: Path, annotation: ElementTree.Element) -> Entry:
         left, top, right, bottom = (
             float(thing.findtext(f"bndbox/{edge}") or "nan") for edge in EDGES
         )
+        degrees = float(thing.findtext("attributes/attribute[name='rotation']/value") or 0)
         difficult = (thing.findtext("difficult") or "").strip() == "1"
-        entry.add(thing.findtext("name") or "", (left, top, right, bottom), ignored=difficult)
+        entry.add(
+            thing.findtext("name") or "",
+            turned((left, top, right, bottom), degrees),
+            ignored=difficult,
+        )
     return entry
 
 

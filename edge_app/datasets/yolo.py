@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -9,49 +10,53 @@ import yaml
 from edge_app.core.errors import WatchError
 from edge_app.core.files import read_text
 from edge_app.core.images import is_image
-from edge_app.core.schema import read_yaml
 from edge_app.datasets.records import Entry, LabelledImage, Report
+from edge_app.datasets.repair import PictureFinder
+from edge_app.datasets.yolo_descriptions import Description, find_descriptions, nearest
 
 MAX_FRACTION = 1.5
 """Anything larger is taken for pixels, not for a box that is slightly outside."""
 
 
 def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], list[str]]:
-    pictures = [path for path in files if is_image(path)]
-    stems = {path.stem.casefold() for path in pictures}
+    stems = {path.stem.casefold() for path in files if is_image(path)}
     label_files = [p for p in files if p.suffix.lower() == ".txt" and p.stem.casefold() in stems]
     if not label_files:
         return [], []
-    names = _class_names(files)
-    if not names:
+    descriptions = find_descriptions(root, files, report)
+    if not descriptions:
         report.note("No data.yaml or classes.txt names the classes, so they are numbers", root)
-    entries = []
+    unnamed, layouts = Description(root, {}), [other for other in descriptions if other.splits]
+    names_for = cache(lambda folder: nearest(descriptions, folder) or unnamed)
+    layout_for = cache(lambda folder: nearest(layouts, folder) or unnamed)
+    placed = {path: layout_for(path.parent).split_of(path) for path in filter(is_image, files)}
+    splits = {path: split for path, (belongs, split) in placed.items() if belongs}
+    finder, entries, labelled = PictureFinder(splits), [], set()
     for path in label_files:
         try:
-            entries.append(_entry(path, names))
+            entry = Entry(path, [path.name], in_fractions=True)
+            entry.picture = finder.find(entry)
+            labelled.add(entry.picture)
+            entry.split = splits[entry.picture]
+            has_key_points = any(d(path.parent).has_key_points for d in (names_for, layout_for))
+            _add_boxes(entry, names_for(path.parent).names, has_key_points)
+            entries.append(entry)
         except WatchError as error:
             report.note("Skipped label files that cannot be read", error)
-    labelled = {path.stem.casefold() for path in label_files}
-    for path in pictures:
-        if entries and path.stem.casefold() not in labelled:
+    # Elsewhere, a picture with no label file is more likely a preview or an unlabelled original.
+    folders = {picture.parent for picture in labelled}
+    named = {path.with_suffix("") for path in labelled}
+    for path, split in splits.items() if entries else ():
+        if path.with_suffix("") not in named and (
+            path.parent in folders or layout_for(path.parent).splits
+        ):
             report.note("Took pictures with no label file to hold no object", path)
-            entries.append(Entry(path, [path.name]))
-    return entries, list(names.values())
+            entries.append(Entry(path, [path.name], split=split, picture=path))
+    return entries, [name for other in descriptions for name in other.names.values()]
 
 
-def _class_names(files: list[Path]) -> dict[int, str]:
-    for path in files:
-        if path.suffix.lower() in (".yaml", ".yml") and (listed := read_yaml(path).get("names")):
-            pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-            return dict(sorted((int(number), str(name).strip()) for number, name in pairs))
-    for path in files:
-        if path.name.lower() == "classes.txt" or path.suffix.lower() == ".names":
-            return dict(enumerate(filter(None, map(str.strip, read_text(path).splitlines()))))
-    return {}
-
-
-def _entry(path: Path, names: dict[int, str]) -> Entry:
-    entry = Entry(path, [path.name], in_fractions=True)
+def _add_boxes(entry: Entry, names: dict[int, str], has_key_points: bool) -> None:
+    path = entry.origin
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip():
             continue
@@ -59,10 +64,12 @@ def _entry(path: Path, names: dict[int, str]) -> Entry:
             class_number, *values = map(float, line.split())
             if not class_number.is_integer() or (names and class_number not in names):
                 raise ValueError(f"there is no class {class_number:g}")
-            entry.add(names.get(int(class_number), f"{class_number:g}"), _box(values))
+            entry.add(
+                names.get(int(class_number), f"{class_number:g}"),
+                _box(values[:4] if has_key_points else values),
+            )
         except ValueError as error:
             raise WatchError(f"{path}, line {number}: {error}") from None
-    return entry
 
 
 def _box(values: list[float]) -> tuple[float, float, float, float]:

@@ -54,14 +54,7 @@ def score_detections(
     with redirect_stdout(io.StringIO()) as lines:
         evaluation.summarize()
 
-    true_positives = predicted = 0
-    for result in evaluation.evalImgs:
-        if result and result["aRng"] == evaluation.params.areaRng[0]:
-            counted = (np.array(result["dtScores"]) >= threshold) & ~result["dtIgnore"][0].astype(
-                bool
-            )
-            true_positives += int(np.count_nonzero(result["dtMatches"][0][counted]))
-            predicted += int(counted.sum())
+    true_positives, predicted = _count_matches(images, found, len(labels), threshold)
     objects = sum(np.count_nonzero(~image.ignored) for image in images)
     metrics = {
         "ap50": evaluation.stats[1],
@@ -78,11 +71,31 @@ def score_detections(
     )
 
 
+def _count_matches(
+    images: Sequence[LabelledImage], found: Sequence[Detections], classes: int, threshold: float
+) -> tuple[int, int]:
+    """The true positives, and all that were predicted. COCO's own figures stop at 100 a picture."""
+    confident = [seen[seen.confidence >= threshold] for seen in found]
+    most = max(map(len, confident), default=0) or 1
+    evaluation = _evaluate(
+        images, confident, classes, areaRng=[[0, 1e10]], iouThrs=[0.5], maxDets=[most]
+    )
+    true_positives = predicted = 0
+    for result in filter(None, evaluation.evalImgs):
+        counted = ~result["dtIgnore"][0].astype(bool)
+        true_positives += int(np.count_nonzero(result["dtMatches"][0][counted]))
+        predicted += int(counted.sum())
+    return true_positives, predicted
+
+
 def ap50_by_size(
     images: Sequence[LabelledImage], found: Sequence[Detections], classes: int
 ) -> dict[str, float]:
     """For each of the SIZE_BANDS that holds an object."""
-    precision = _evaluate(images, found, classes, by_size=True).eval["precision"]
+    ranges = list(map(list, SIZE_BANDS.values()))
+    precision = _evaluate(images, found, classes, by_size=True, areaRng=ranges, iouThrs=[0.5]).eval[
+        "precision"
+    ]
     bands = (band[band >= 0] for band in np.moveaxis(precision[0, ..., -1], -1, 0))
     return {name: round(float(b.mean()), 4) for name, b in zip(SIZE_BANDS, bands) if b.size}
 
@@ -93,6 +106,7 @@ def _evaluate(
     classes: int,
     *,
     by_size: bool = False,
+    **settings: Any,
 ) -> COCOeval:
     def annotations(
         image_id: int, boxes: LabelledImage | Detections, key: str, values: NDArray[Any]
@@ -113,9 +127,7 @@ def _evaluate(
     with redirect_stdout(io.StringIO()):
         sets = (_coco(boxes, len(images), classes) for boxes in (truth, guesses))
         evaluation = COCOeval(*sets, "bbox")
-        if by_size:
-            evaluation.params.areaRng = list(map(list, SIZE_BANDS.values()))
-            evaluation.params.iouThrs = np.array([0.5])
+        vars(evaluation.params).update(settings)
         evaluation.evaluate()
         evaluation.accumulate()
     return evaluation

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,3 +58,12 @@ def test_mean_iou_leaves_out_the_background_absent_classes_and_unlabelled_pixels
     scores = score_segments(pixel_confusion(mask, answer, 4), spec)
     assert scores.iou_by_class == {"a": 0.6667, "b": 0.3333}
     assert scores.metrics == {"mean_iou": 0.5, "pixel_accuracy": 0.7143}
+
+
+def test_precision_and_recall_count_past_a_hundred_objects():
+    boxes = np.array([[20 * n, 0, 20 * n + 10, 10] for n in range(150)], np.float32)
+    truth = replace(TRUTH, xyxy=boxes, class_id=np.zeros(150, int), ignored=np.zeros(150, bool))
+    metrics = score_detections(
+        [truth], [Detections(boxes, np.ones((150, 1)), "a")], "a", 0.5
+    ).metrics
+    assert (metrics["precision"], metrics["recall"]) == (1, 1)

@@ -15,3 +15,5 @@ max_epoch: 7
 warmup_epochs: 0.1
 eval_interval: 1
 cache_gb: 11
+
+second_stage: mask-crops-finish

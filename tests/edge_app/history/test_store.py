@@ -23,7 +23,7 @@ from edge_app.outputs.webhook import post_event
 from edge_app.sources.base import Frame
 from tests.support.app import run
 from tests.support.parts import wait_for
-from tests.support.servers import Webhook
+from tests.support.servers import RawServer, Webhook
 
 FOLDER, DAY = Path("state"), 86400
 
@@ -220,3 +220,14 @@ def test_a_csv_takes_no_more_memory_for_a_long_history():
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (lines, peak_bytes < 3e6) == (100_001, True)
+
+
+def test_an_errcode_under_status_200_is_a_failure_with_its_explanation():
+    def answer(request):
+        request.rfile.read(int(request.headers["Content-Length"]))
+        request.send_response(200)
+        request.end_headers()
+        request.wfile.write(b'{"errcode": 93000, "errmsg": "invalid key S3CRET-KEY"}')
+
+    with RawServer(answer) as hook, pytest.raises(WatchError, match=r"93000 invalid key \.\.\.\)"):
+        post_event(WebhookSettings(url=f"{hook.url}send?key=S3CRET-KEY"), {"id": 1})

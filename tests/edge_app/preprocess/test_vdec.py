@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from edge_app.core.geometry import Rect, Size
+from edge_app.preprocess import vdec_channel
 from edge_app.preprocess.vdec import HardwareDecoder
 from edge_app.sources.thumbnails import thumbnail
 from edge_app.tasks.cascade import crop_around
@@ -99,8 +100,9 @@ def test_frames_that_nobody_wants_are_decoded_without_output():
     [("stall", "has stalled", 6), ("corrupt", "refused a frame", 4), ("crash", "SIGSEGV", 4)],
 )
 def test_the_cpu_takes_over_again_without_waiting_for_a_key_frame(
-    fault, cause, longest_gap, caplog
+    fault, cause, longest_gap, caplog, monkeypatch
 ):
+    monkeypatch.setattr(vdec_channel, "STALLED_SECONDS", 0 if fault == "stall" else 9)
     played = list(play(film("a.ts"), fault_at=52, fault=fault))
     assert cause in caplog.text
     assert np.diff([number for number, _ in played if number > 40]).max() <= longest_gap
