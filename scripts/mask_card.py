@@ -48,7 +48,7 @@ def from_afar(picture: Picture, xyxy: Boxes) -> tuple[Picture, Boxes]:
 def called_bare(model: Model, picture: Picture, xyxy: Boxes) -> list[bool]:
     found = model(picture)
     bare = found[found.class_id == model.labels.index("face")]
-    return list((box_iou(xyxy, bare.xyxy) >= MIN_IOU).any(axis=1))
+    return [bool(iou >= MIN_IOU) for iou in box_iou(xyxy, bare.xyxy).max(axis=1, initial=0)]
 
 
 def faces(model: Model, images: Sequence[LabelledImage], change: Change) -> str:

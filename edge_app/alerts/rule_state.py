@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.subjects import HYSTERESIS, Subject
+from edge_app.alerts.wearing import WearingVote
 
 CONFIRM_SECONDS = 0.4
 """A subject needs a rule's whole score for this long, so that one lucky frame raises nothing."""
@@ -18,6 +19,7 @@ class RuleState:
 
     def __init__(self, rule: Rule, trusted: Mapping[str, float]) -> None:
         self.rule = rule
+        self._trusted = trusted
         self._min_scores = {
             model: score if rule.min_score is None else rule.min_score
             for model, score in trusted.items()
@@ -32,6 +34,7 @@ class RuleState:
         self._confirmed: set[int] = set()
         self._reported: set[int] = set()
         self._met_seconds = -math.inf
+        self._wearing = WearingVote()
 
     def update(
         self,
@@ -48,6 +51,8 @@ class RuleState:
         rule = self.rule
         dwell_seconds, hold_seconds = (0, 0) if at_once else (rule.dwell_seconds, rule.hold_seconds)
         matching = list(filter(self._matches, subjects)) if rule.is_on_duty(clock) else []
+        if rule.without:
+            matching = self._lacking(matching, subjects)
         self._since = {s.id: self._since.get(s.id, s.seen_seconds) for s in matching}
         # A scene or a segmenter's class never leaves, so it is new again once its alert is over.
         self._reported.intersection_update(s.id for s in subjects if self.active or s.box)
@@ -77,3 +82,15 @@ class RuleState:
             HYSTERESIS if subject.id in self._confirmed else 1
         )
         return score > 0 and score >= needed and self.rule.covers(subject)
+
+    def _lacking(self, matching: Sequence[Subject], subjects: Sequence[Subject]) -> list[Subject]:
+        """Everyone is voted on, in the zone or not, since a helmet may be a neighbour's."""
+        objects = [subject for subject in subjects if subject.box]
+        people = [subject for subject in objects if subject.score_for(self.rule.labels)]
+        things = [
+            subject
+            for subject in objects
+            if subject.score_for(self.rule.without) > self._trusted[subject.model] * HYSTERESIS
+        ]
+        lacking = {person.id for person in self._wearing.lacking(people, things)}
+        return [subject for subject in matching if subject.id in lacking]

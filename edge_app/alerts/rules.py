@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Annotated, Literal, Optional
@@ -11,19 +10,12 @@ from typing import Annotated, Literal, Optional
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
+from edge_app.alerts.schedule import Days, Hours, is_scheduled
 from edge_app.alerts.subjects import Polygon, Subject
 from edge_app.core.geometry import Size, size_of
-from edge_app.core.schema import Fraction, Names, Settings, as_list
-
-
-def _parse_hours(span: object) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d\d?):([0-5]\d)\s*[-\u2013]\s*(\d\d?):([0-5]\d)", str(span).strip())
-    start, end = (int(match[n]) * 60 + int(match[n + 1]) for n in (1, 3)) if match else (0, 0)
-    if start == end or max(start, end) > 24 * 60:
-        raise ValueError(f"'{span}' is not a span of the day, such as 08:00-18:00")
-    return start, end
+from edge_app.core.schema import Fraction, Names, Settings
 
 
 def _check_area(corners: Polygon) -> Polygon:
@@ -32,9 +24,7 @@ def _check_area(corners: Polygon) -> Polygon:
     return corners
 
 
-Hours = Annotated[
-    list[Annotated[tuple[int, int], BeforeValidator(_parse_hours)]], BeforeValidator(as_list)
-]
+ANCHOR_HEIGHTS = {"centre": 0.5, "bottom": 1.0, "top": 0.0}
 Zone = Annotated[tuple[tuple[Fraction, Fraction], ...], AfterValidator(_check_area)]
 
 
@@ -42,9 +32,13 @@ class Rule(Settings):
     name: str = Field(min_length=1, description="Shown on screen and in every message.")
     labels: Names = Field(min_length=1, description="The labels that count, together.")
     models: Names = Field([], description="The models whose labels count; all if empty.")
+    without: Names = Field([], description="Only those that have none of these labels on them.")
     cameras: Names = Field([], description="The cameras that it applies to; all if empty.")
     zone: Optional[Zone] = Field(
-        None, description="Corners as fractions of the picture. A box's centre must be inside."
+        None, description="Corners as fractions of the picture. A box's anchor must be inside."
+    )
+    anchor: Literal["centre", "bottom", "top"] = Field(
+        "centre", description="The point of a box that the zone tests; bottom is the feet."
     )
     min_score: Optional[Fraction] = Field(
         None, description="The lowest mean score; the model's own if unset."
@@ -71,6 +65,7 @@ class Rule(Settings):
     hours: Hours = Field(
         [], description="Local times such as 08:00-18:00 or 22:00-06:00; always if empty."
     )
+    days: Days = Field([], description="Such as mon-fri; every day if empty.")
     outputs: Optional[Names] = Field(None, description="The outputs that it fires; all if unset.")
 
     def fires(self, output_name: str) -> bool:
@@ -82,11 +77,7 @@ class Rule(Settings):
         return is_named and not set(self.labels).isdisjoint(labels)
 
     def is_on_duty(self, clock: dt.datetime) -> bool:
-        minute = clock.hour * 60 + clock.minute
-        return not self.hours or any(
-            start <= minute < end if start < end else not end <= minute < start
-            for start, end in self.hours
-        )
+        return is_scheduled(self.days, self.hours, clock)
 
     def covers(self, subject: Subject) -> bool:
         """Whether the subject is from the right model and in the right place."""
@@ -99,8 +90,9 @@ class Rule(Settings):
         (left, top, right, bottom), size = subject.box, subject.frame_size
         if min(right - left, bottom - top) < self.min_size_pixels:
             return False
-        centre = (left + right) / 2 / size.width, (top + bottom) / 2 / size.height
-        return not self.zone or cv2.pointPolygonTest(self._outline, centre, False) >= 0
+        height = top + (bottom - top) * ANCHOR_HEIGHTS[self.anchor]
+        anchor = (left + right) / 2 / size.width, height / size.height
+        return not self.zone or cv2.pointPolygonTest(self._outline, anchor, False) >= 0
 
     def _share_of_zone(self, region: NDArray[np.bool_]) -> float:
         inside = region[_zone_mask(self.zone, size_of(region))] if self.zone else region

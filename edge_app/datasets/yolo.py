@@ -31,7 +31,7 @@ def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], li
     layout_for = cache(lambda folder: nearest(layouts, folder) or unnamed)
     placed = {path: layout_for(path.parent).split_of(path) for path in filter(is_image, files)}
     splits = {path: split for path, (belongs, split) in placed.items() if belongs}
-    finder, entries, labelled = PictureFinder(splits), [], set()
+    finder, entries, labelled, unclear = PictureFinder(splits), [], set(), set()
     for path in label_files:
         try:
             entry = Entry(path, [path.name], in_fractions=True)
@@ -43,9 +43,11 @@ def read(root: Path, files: list[Path], report: Report) -> tuple[list[Entry], li
             entries.append(entry)
         except WatchError as error:
             report.note("Skipped label files that cannot be read", error)
+            unclear.add(path.stem.casefold())
     # Elsewhere, a picture with no label file is more likely a preview or an unlabelled original.
     folders = {picture.parent for picture in labelled}
     named = {path.with_suffix("") for path in labelled}
+    named.update(path.with_suffix("") for path in splits if path.stem.casefold() in unclear)
     for path, split in splits.items() if entries else ():
         if path.with_suffix("") not in named and (
             path.parent in folders or layout_for(path.parent).splits

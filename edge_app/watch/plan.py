@@ -75,7 +75,10 @@ def make_plan(config: Config) -> Plan:
         _check_labels(rule, [bundles[name] for name in rule.models or bundles])
         _check_names(rule, "cameras", rule.cameras, sources)
         _check_names(rule, "outputs", rule.outputs or (), outputs)
-    return Plan(config, sources, bundles, rules)
+    plan = Plan(config, sources, bundles, rules)
+    for rule in (rule for rule in rules if rule.without):  # Only boxes can be on one another.
+        _check_names(rule, "without", [*rule.without, *rule.labels], plan.object_labels)
+    return plan
 
 
 def _default_rules(bundles: Sequence[Bundle]) -> list[Rule]:

@@ -87,6 +87,13 @@ def test_tracks_are_forgotten():
     [
         ({"zone": [(0, 0), (0.5, 0), (0.5, 1), (0, 1)]}, True),
         ({"zone": [(0.5, 0), (1, 0), (1, 1)]}, False),
+        ({"zone": [(0, 0.4), (1, 0.4), (1, 1), (0, 1)]}, False),
+        ({"zone": [(0, 0.4), (1, 0.4), (1, 1), (0, 1)], "anchor": "bottom"}, True),
+        ({"days": "Mon-Fri"}, True),  # It is noon on a Monday.
+        ({"days": "weekends"}, False),
+        ({"days": ["wed", "Saturday - tues"]}, True),
+        ({"days": "sun", "hours": "22:00-13:00"}, True),
+        ({"days": "mon", "hours": "22:00-13:00"}, False),
         ({"min_size_pixels": 60}, True),
         ({"min_size_pixels": 61}, False),
         ({"min_score": 0.95}, False),
@@ -209,3 +216,23 @@ def test_a_cooldown_outlasts_a_reconnection():
     replay.engine.forget()
     replay.play(lambda t: seen((FACE,)), 5, 63)
     assert replay.events == pytest.approx([0.4, 60.4], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("helmet_at", "events"),
+    [
+        (lambda t: 125, 1),
+        (lambda t: 125 if round(t * 25) % 2 == 0 else None, 1),
+        (lambda t: 125 if t < 1 else None, 2),
+        (lambda t: 400, 2),
+    ],
+    ids=["worn", "often missed", "taken off", "on a shelf"],
+)
+def test_without_alerts_on_whoever_of_two_neighbours_has_no_helmet(helmet_at, events):
+    spec = DETECTOR.model_copy(update={"labels": ["person", "helmet"]})
+
+    def script(t):
+        helmet = [] if helmet_at(t) is None else [(1, helmet_at(t), 20)]
+        return seen((0, 100, 70), (0, 122, 70), *helmet, labels=spec.labels)
+
+    assert len(Replay(script, 5, spec=spec, labels="person", without="helmet").events) == events

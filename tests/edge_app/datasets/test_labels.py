@@ -136,7 +136,13 @@ def test_boxes_follow_exif_rotation(orientation, drawn_upright):
 
 def test_classes_are_renamed_merged_and_dropped():
     picture("d/a.png")
-    voc("d/a.xml", ("with_mask", BOX), ("without_mask", BOX), ("incorrect", BOX), ("cat", BOX))
+    voc(
+        "d/a.xml",
+        ("with_mask", BOX),
+        ("without_mask", BOX),
+        ("incorrect", [1, 2, 20, 30]),
+        ("cat", BOX),
+    )
     rename = {"With_Mask": "mask", "without_mask": "face", "incorrect": "face", "cat": None}
     assert [name for name, _ in boxes(rename=rename)["a.png"]] == ["mask", "face", "face"]
     with pytest.raises(WatchError, match="Did you mean 'with_mask'"):
