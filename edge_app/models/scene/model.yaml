@@ -7,6 +7,7 @@ labels: [airplane, airport, baseball_diamond, basketball_court, beach, bridge, c
   sea_ice, ship, snowberg, sparse_residential, stadium, storage_tank, tennis_court, terrace, thermal_power_station,
   wetland]
 file: model.onnx
+sha256: 121baafb7ee71ed813dc2adb2cf0f97668604b12ef25cc7e8510e88ce682ded2
 input:
   shapes:
   - [192, 192]
@@ -35,4 +36,3 @@ architecture:
   expert_from_block: 0
   convpass: false
   convpass_width: 8
-sha256: 231d7fbe5783c74de91f026af56cd11fe1f8ab65f3105b142d0032e88b071adf
