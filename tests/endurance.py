@@ -5,6 +5,7 @@ python -m tests.endurance streams VIDEO | recovery VIDEO | gating VIDEO | cost V
 """
 
 import os
+import shutil
 import signal
 import socket
 import statistics
@@ -213,12 +214,10 @@ def counter(app, name):
 
 def soak(frames=200_000):
     """Every output is on. The pictures and the model's input are small, to take minutes."""
-    spec = yaml.safe_load((BUILT_IN / "mask" / "model.yaml").read_text())
+    path = shutil.copytree(BUILT_IN / "mask", Path("small")) / "model.yaml"
+    spec = yaml.safe_load(path.read_text())
     spec["input"]["shapes"] = [[96, 64]]
-    Path("small").mkdir()
-    Path("small/model.yaml").write_text(yaml.safe_dump(spec))
-    for name in ("model.onnx", "reference.npz"):
-        Path("small", name).symlink_to(BUILT_IN / "mask" / name)
+    path.write_text(yaml.safe_dump(spec))
     small = [
         cv2.resize(picture[130:400, 500:900], (96, 64), interpolation=cv2.INTER_AREA)
         for picture in pictures.demo_pictures()

@@ -119,6 +119,7 @@ def _make_feed(
         source,
         Sampler(
             per_second if is_sampled else None,
+            min_per_second=settings.min_analysed_per_second,
             sense_motion=sense_motion,
             tamper_check=tamper_check if source.live else None,
         ),

@@ -67,7 +67,9 @@ class Camera:
         return self._scheduler.done
 
     def start_frame(self) -> bool:
-        return self._scheduler.start_frame(is_tracking=self._engine.is_tracking)
+        return self._scheduler.start_frame(
+            is_tracking=self._engine.is_tracking, sees_object=self._engine.sees_object
+        )
 
     def finished(self) -> Iterator[tuple[Frame, Result, list[Event]]]:
         for scheduled in self._scheduler.finished():

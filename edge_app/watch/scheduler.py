@@ -39,7 +39,7 @@ class Scheduler:
         self._gated = [worker for worker in workers if not worker.per_second]
         self._paced = [(w, RateLimit(w.per_second)) for w in workers if w.per_second]
         self._zones = zones
-        self._gate = Gate(searches=all(w.model.spec.task != "segment" for w in workers))
+        self._gate = Gate({worker.model.spec.task for worker in workers})
         self._recent_jobs = {w.name: deque[Job](maxlen=MEMORY_LAG_JOBS) for w in workers}
         self._next: FeedFrame | None = None
         self._pending: deque[Scheduled] = deque()
@@ -49,7 +49,7 @@ class Scheduler:
     def done(self) -> bool:
         return self._feed.exhausted and not self._next and not self._pending
 
-    def start_frame(self, *, is_tracking: bool) -> bool:
+    def start_frame(self, *, is_tracking: bool, sees_object: bool) -> bool:
         """Hand the next frame to the models that want it, if there is one and they have room."""
         if len(self._pending) >= MAX_PENDING_FRAMES or not all(w.has_room for w in self._gated):
             return False
@@ -60,10 +60,11 @@ class Scheduler:
         if item.is_sample:
             is_due = self._gate.is_due(item)
             # Whether anyone is in view depends on the frames that are still with the models.
-            is_sure = is_due or (is_tracking and self._feed.source.live)
+            is_followed = is_tracking or (sees_object and self._gate.is_due_for_parked(item))
+            is_sure = is_due or (is_followed and self._feed.source.live)
             if not is_sure and any(pending.jobs for pending in self._pending):
                 return False
-            if is_due or is_tracking:
+            if is_due or is_followed:
                 self._gate.note_look(item)
                 jobs = {worker.name: self._submit(worker, item) for worker in self._gated}
             waiting = self._background_jobs if self._feed.source.live else jobs

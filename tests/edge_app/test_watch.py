@@ -190,14 +190,14 @@ def test_a_cameras_password_reaches_no_output():
 
 
 def test_motion_gating_skips_a_still_room_but_not_someone_standing_still():
-    empty = np.full_like(pictures.bare(), 90)
-    clip = pictures.write_clip(Path("room.avi"), [empty] * 75 + [pictures.bare()] * 45)
-    gated = results("--camera", clip, "--motion")
-    assert [line["frame"] for line in gated if line["frame"] < 75] == pytest.approx(
-        [0, 30, 60], abs=2
-    )
-    assert len([line for line in gated if line["frame"] >= 75]) == pytest.approx(30, abs=1)
-    assert gated[-1]["alerts"] == ["no-mask"]
+    bare = cv2.resize(pictures.bare(), (320, 180), interpolation=cv2.INTER_AREA)
+    frames = [np.full_like(bare, 90)] * 151 + [bare] * 150
+    gated = results("--camera", pictures.write_clip(Path("room.avi"), frames, rate=10), "--motion")
+    looks = np.array([line["time"] for line in gated])
+    assert looks[:4].tolist() == pytest.approx([0, 2, 4, 12], abs=0.21)
+    assert looks[4:34].tolist() == pytest.approx(np.arange(152, 182) / 10, abs=0.11)
+    assert np.diff(looks[-4:]).tolist() == pytest.approx([2, 2, 2], abs=0.21)
+    assert all(line["alerts"] == ["no-mask"] for line in gated[12:])
 
 
 def test_two_cameras_keep_their_own_rules():
