@@ -12,6 +12,8 @@ from edge_app.watch.workers import ModelWorker
 
 SILENT_SECONDS = 10.0
 """A model that has worked is at fault once it takes this long."""
+SILENT_ANSWERS = 4
+"""Or, if that is longer, as long as this many of its answers take. Slow is only degraded."""
 STALLED_SECONDS = 120.0
 """After this long, only a restart of the app will help."""
 RATE_WINDOW_SECONDS = 5.0
@@ -99,7 +101,7 @@ class Health:
         is_busy = any(
             not worker.has_answered and worker.silent_seconds() for worker in self._workers
         )
-        return now - self._progress_at > SILENT_SECONDS and not is_busy
+        return now - self._progress_at > max(map(_patience, self._workers)) and not is_busy
 
     def _check_models(self) -> None:
         waits = [(worker, worker.silent_seconds()) for worker in self._workers]
@@ -108,7 +110,7 @@ class Health:
         self._silent_models = {
             worker.name: f"The model {worker.name} has stopped answering."
             for worker, seconds in waits
-            if seconds > (SILENT_SECONDS if is_live and worker.has_answered else STALLED_SECONDS)
+            if seconds > (_patience(worker) if is_live and worker.has_answered else STALLED_SECONDS)
         }
 
     def _check_rate(self, now: float) -> bool:
@@ -121,3 +123,8 @@ class Health:
             share = RECOVERED_SHARE if self._is_slow else SLOW_SHARE
             self._is_slow = rate < share * self._min_per_second
         return self._is_slow
+
+
+def _patience(worker: ModelWorker) -> float:
+    seconds = max(SILENT_SECONDS, SILENT_ANSWERS * worker.usual_seconds())
+    return min(seconds, STALLED_SECONDS)

@@ -64,10 +64,13 @@ class ModelWorker:
             self._prepared_at = now
         return now - max(min(self._running.copy().values(), default=now), self._prepared_at)
 
+    def usual_seconds(self) -> float:
+        """How long an answer takes, by its last few."""
+        return statistics.median(self._job_seconds.copy() or [0])
+
     def best_rate(self) -> float:
-        """The most frames a second that it could analyse, by its last few."""
-        times = self._job_seconds.copy()
-        seconds = statistics.median(times) if len(times) == TIMED_JOBS else 0
+        """The most frames a second that it could analyse."""
+        seconds = self.usual_seconds() if len(self._job_seconds) == TIMED_JOBS else 0
         return min(self.model.runtime.workers / max(seconds, 1e-6), self.per_second or 1e6)
 
     def submit(self, item: FeedFrame, zones: Sequence[Polygon], earlier: Job | None) -> Job:

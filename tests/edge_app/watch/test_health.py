@@ -150,6 +150,16 @@ def test_a_per_second_model_that_hangs_or_fails_is_degraded_and_the_other_still_
     assert ("scenes" in rig.status.reason, len(rig.status.alerts)) == (True, 1)
 
 
+def test_a_very_slow_model_is_degraded_and_still_alerts(rig):
+    rig.detector.predict = lambda _: seen((FACE,))
+    for _ in range(4):
+        rig.detector.answers.clear()
+        waiting = rig.play(12)
+        rig.detector.answers.set()
+        rig.play(0.2)
+    assert (waiting, len(rig.status.alerts)) == ("degraded", 1)
+
+
 def test_frames_that_never_decode_are_a_fault(rig):
     rig.play(1)
     assert rig.play(12, [Jpeg(b"junk", (960, 540), "a frame")]) == "fault"
