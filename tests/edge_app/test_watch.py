@@ -159,8 +159,7 @@ def test_a_silent_black_or_frozen_camera_is_a_fault_and_systemd_hears_of_it(monk
         systemd.settimeout(30)
 
         def hear(text):
-            while text not in systemd.recv(4096).decode():
-                pass
+            wait_for(lambda: text in systemd.recv(4096).decode(), 60, every=0)
 
         config = write_config(
             camera={"source": camera.url, "frozen_seconds": 4},
@@ -169,7 +168,7 @@ def test_a_silent_black_or_frozen_camera_is_a_fault_and_systemd_hears_of_it(monk
         with RunningApp("--config", config) as app:
             for shown, words in (
                 ([], "fault"),
-                ([moving[0] // 40], "is black"),
+                ([np.full_like(moving[0], 3)], "is black"),
                 (moving[:1], "is frozen"),
             ):
                 camera.show(*moving)

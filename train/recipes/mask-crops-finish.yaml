@@ -5,6 +5,6 @@ pretrained_checkpoint: runs/mask-crops/last.ckpt
 
 seed: 1
 lr: 0.003
-max_epoch: 6
+max_epoch: 3
 warmup_epochs: 0.05
-eval_interval: 6
+eval_interval: 3
