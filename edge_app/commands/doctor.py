@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -19,15 +21,14 @@ def run(options: dict[str, Any]) -> int:
     as_json, pins = options.pop("json", False), options.pop("gpio", [])
     report = options.pop("report", None)
     config = load_config(options.pop("config", service_config()), options)
-    for name in ("auto", "choose"):  # The checks say it.
-        logging.getLogger(f"edge_app.runtime.{name}").setLevel(logging.ERROR)
     outcomes = []
-    for outcome in (sound(pin, config) for pin in pins) if pins else examine(config):
-        outcomes.append(outcome)
-        if not as_json:
-            print(f"{outcome.status:<8}{outcome.check:<14}{outcome.detail}", flush=True)
-            if outcome.cure:
-                print(f"{'':<22}{outcome.cure}")
+    with _runtimes_silenced():
+        for outcome in (sound(pin, config) for pin in pins) if pins else examine(config):
+            outcomes.append(outcome)
+            if not as_json:
+                print(f"{outcome.status:<8}{outcome.check:<14}{outcome.detail}", flush=True)
+                if outcome.cure:
+                    print(f"{'':<22}{outcome.cure}")
     if as_json:
         print(
             json.dumps({"version": __version__, "findings": list(map(asdict, outcomes))}, indent=2)
@@ -36,3 +37,14 @@ def run(options: dict[str, Any]) -> int:
         write_report(report, config, list(map(asdict, outcomes)))
         print(f"The report is in {report}.", file=sys.stderr)
     return int(any(outcome.status == "failed" for outcome in outcomes))
+
+
+@contextmanager
+def _runtimes_silenced() -> Iterator[None]:
+    """The checks say what they would."""
+    with ExitStack() as stack:
+        for name in ("auto", "choose"):
+            logger = logging.getLogger(f"edge_app.runtime.{name}")
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
