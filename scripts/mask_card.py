@@ -51,7 +51,8 @@ def called_bare(model: Model, picture: Picture, xyxy: Boxes) -> list[bool]:
     return [bool(iou >= MIN_IOU) for iou in box_iou(xyxy, bare.xyxy).max(axis=1, initial=0)]
 
 
-def faces(model: Model, images: Sequence[LabelledImage], change: Change) -> str:
+def faces(model: Model, images: Sequence[LabelledImage], change: Change) -> list[list[bool]]:
+    """Whether each bare face is called bare, and whether each masked one is."""
     verdicts: list[list[bool]] = [[], []]
     for image in images:
         counted = ~image.ignored & ~image.narrower_than(MIN_FACE_PIXELS)
@@ -59,7 +60,7 @@ def faces(model: Model, images: Sequence[LabelledImage], change: Change) -> str:
             called = called_bare(model, *change(read_image(image.path), image.xyxy[counted]))
             for class_id, is_called in zip(image.class_id[counted], called):
                 verdicts[class_id].append(is_called)
-    return f"{share(verdicts[0])} of bare faces caught, {share(verdicts[1])} of masked accused"
+    return verdicts
 
 
 def wrongly_worn(model: Model, masks: Path) -> list[bool]:
@@ -98,7 +99,8 @@ def main() -> None:
             "From afar": from_afar,
         }
         for name, change in changes.items():
-            print(f"{name}: {faces(model, images, change)}")
+            bare, masked = faces(model, images, change)
+            print(f"{name}: {share(bare)} of bare faces caught, {share(masked)} of masked accused")
         print(f"Wrongly worn masks caught: {share(wrongly_worn(model, options.masks))}")
         empty = list_files(options.more / "no_people" / "val")
         print(f"Pictures of nobody that alert: {share(['face' in model(p).labels for p in empty])}")

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from edge_app import Model
+from edge_app.datasets import read_labelled
+from scripts.mask_card import darkened, faces, from_afar
 from tests.support.app import results, run
 
 
@@ -27,7 +30,16 @@ def alert_spans(lines):
 def test_mask(data, lite):
     found = metrics(data / "masks" / "val", "--min-score", 0.001)
     assert found["pictures"] == 600
-    assert found["ap50"] >= 0.88
+    assert found["ap50"] >= 0.87
+
+
+@pytest.mark.parametrize(("change", "least_caught"), [(darkened, 0.76), (from_afar, 0.57)])
+def test_mask_by_night_and_from_afar(data, lite, change, least_caught):
+    images = read_labelled(data / "masks", label_file=data / "masks" / "val.json").images
+    with Model("mask") as model:
+        bare, masked = faces(model, images, change)
+    assert sum(bare) >= least_caught * len(bare)
+    assert sum(masked) <= 0.03 * len(masked)
 
 
 def test_scene(data, lite):

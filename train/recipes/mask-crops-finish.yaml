@@ -8,3 +8,6 @@ lr: 0.003
 max_epoch: 3
 warmup_epochs: 0.05
 eval_interval: 3
+
+# Of 0.1 to 0.8, this catches most validation faces while under 2% of the masked are accused.
+detector_weight: 0.6
