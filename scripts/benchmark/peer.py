@@ -48,12 +48,14 @@ def running_peer(
 ) -> Iterator[Callable[[], float]]:
     """Gives a function that times it in frames a second. Its export is left in `scratch`."""
     offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(scratch)}
+    # MindSpore is held to AVX2 by this key, which would slow the peer too.
+    inherited = {key: value for key, value in os.environ.items() if key != "ONEDNN_MAX_CPU_ISA"}
     with subprocess.Popen(
         [python.absolute(), "-c", _PROGRAM, video.absolute(), engine, *map(str, size[::-1])],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=scratch,
-        env={**os.environ, **offline},
+        env={**inherited, **offline},
         text=True,
     ) as peer:
 
