@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from edge_app.core.errors import WatchError
+from edge_app.core.version import __version__ as __version__
 from edge_app.watch import watch
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from edge_app.tasks.classify import Classification
     from edge_app.tasks.segment import Segmentation
 
-__version__ = "0.2.0"
 __all__ = ["Classification", "Detections", "Event", "Model", "Segmentation", "WatchError", "watch"]
 
 # These need NumPy and OpenCV, which --help should not wait for.

@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from edge_app import __version__
 from edge_app.core.errors import WatchError, suggest
+from edge_app.core.version import __version__
 
 
 class Parser(argparse.ArgumentParser):

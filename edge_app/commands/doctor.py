@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from edge_app import __version__
 from edge_app.commands.checks import examine, sound
 from edge_app.commands.report import write_report
 from edge_app.config import load_config, service_config
+from edge_app.core.version import __version__
 
 
 def run(options: dict[str, Any]) -> int:

@@ -17,13 +17,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edge_app import __version__
 from edge_app.board import npu
 from edge_app.bundles.bundle import Bundle, open_bundle
 from edge_app.config import Config
 from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path
 from edge_app.core.images import read_image
+from edge_app.core.version import __version__
 from edge_app.preprocess.tensor import as_tensor
 from edge_app.runtime.base import relative_errors
 from edge_app.runtime.choose import NPU_KINDS, open_runtime

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from edge_app import __version__
 from edge_app.alerts.rules import Rule
+from edge_app.core.version import __version__
 from edge_app.outputs.base import slug
 
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from edge_app import __version__
 from edge_app.alerts.results import Result
 from edge_app.alerts.rules import Rule
+from edge_app.core.version import __version__
 from edge_app.outputs.drawing import Annotator, as_jpeg
 from edge_app.outputs.messages import CameraStatus, Status
 from edge_app.sources.base import Frame
