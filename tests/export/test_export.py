@@ -33,6 +33,14 @@ def test_a_model_that_lite_would_get_wrong_is_not_written(lite, monkeypatch):
     assert not list(Path().iterdir())
 
 
+def test_a_cascade_is_exported_again_from_its_bundle_with_the_same_settings(lite):
+    use_device("CPU")
+    bundles.export_bundle(load_trained("mask"), Path("again"), read_image(SAMPLE_PICTURE))
+    specs = [open_bundle(name).spec for name in ("mask", "again")]
+    first, again = (spec.model_dump(exclude={"sha256"}) for spec in specs)
+    assert again == first
+
+
 def test_a_folder_of_other_things_is_not_overwritten():
     Path("photos").mkdir()
     Path("photos/a.jpg").touch()

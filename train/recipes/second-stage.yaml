@@ -1,7 +1,6 @@
 # A small classifier that judges a crop round each box that a detector proposes.
 # `--second_stage` in a detector's recipe runs this when the detector is trained.
 system: second_stage
-detector: mask
 
 optimizer: muon
 lr: 0.004

@@ -44,7 +44,9 @@ class SecondStageRecipe(Recipe):
     ARCHITECTURE = ("channels", "side", "context")
     ADDITIONS = ("detector_weight",)
 
-    detector: str = Field(description="The checkpoint or the bundle whose boxes are to be judged.")
+    detector: str = Field(
+        "mask", description="The checkpoint or the bundle whose boxes are to be judged."
+    )
     channels: Annotated[list[Annotated[int, Field(ge=2)]], Commas] = Field(
         [20, 48, 96, 112], min_length=1, description="The width of each stage."
     )
