@@ -20,6 +20,7 @@ from edge_app.tasks.classify import Classifier
 from train.checkpoint import Checkpoint, Weights, load_trained
 from train.data.colour import vary_colour
 from train.data.pictures import PictureStore, split_for_training
+from train.data.scenes import mixed, turned_and_scaled
 from train.losses.classify import SceneLoss
 from train.networks.adapters import is_adapter, merge_lora
 from train.networks.experts import grow_experts
@@ -155,6 +156,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
             np.eye(count, dtype=np.float32)[classes] * (1 - recipe.smoothing)
             + recipe.smoothing / count
         )
+        pictures, wanted = mixed(pictures, wanted, random, recipe.mixup)
         noise = random.normal(0, ROUTER_NOISE, (max(recipe.expert_groups, 1), recipe.expert_num))
         return np.stack(pictures), wanted, noise.astype(np.float32)
 
@@ -165,6 +167,8 @@ class RingMoeSystem(System[RingMoeRecipe]):
 
     def _vary(self, picture: Picture, random: np.random.Generator) -> Picture:
         recipe, source = self.recipe, size_of(picture)
+        if recipe.any_turn and random.random() < recipe.any_turn:
+            picture = turned_and_scaled(picture, random)
         share = min(recipe.crop_share * random.uniform(0.8, 1.12), 1)
         centred = centre_crop(source, Size(recipe.image_size, recipe.image_size), share)
         left, top = (

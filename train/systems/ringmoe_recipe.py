@@ -104,6 +104,12 @@ class RingMoeRecipe(Recipe):
         True, description="Turn pictures; right for aerial views, which have no up."
     )
     colour_jitter: NonNegativeFloat = Field(0.3, description="How far colour and exposure vary.")
+    any_turn: Fraction = Field(
+        0, description="The share of pictures that are turned by any angle, and scaled further."
+    )
+    mixup: Fraction = Field(
+        0, description="The share of pictures that are mixed with another, by mixup or CutMix."
+    )
 
     @property
     def shape(self) -> SwinShape:
