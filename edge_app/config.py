@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Optional
 
+import platformdirs
 from pydantic import (
     BeforeValidator,
     Field,
@@ -20,9 +21,11 @@ from pydantic import (
     model_validator,
 )
 
+from edge_app.alerts.lines import Line
 from edge_app.alerts.rules import Rule
 from edge_app.core.schema import (
     Fraction,
+    Language,
     OptionalPath,
     Secret,
     Settings,
@@ -109,6 +112,8 @@ class WebSettings(Settings):
         validate_default=True,
         description="Needed on any address but loopback.",
     )
+    certificate_file: OptionalPath = Field(None, description="A PEM certificate, for TLS.")
+    key_file: OptionalPath = Field(None, description="Its key, unless it is in the same file.")
 
     @property
     def host(self) -> str:
@@ -122,6 +127,8 @@ class WebSettings(Settings):
     def _check(self) -> WebSettings:
         if not re.fullmatch(r"([^\s@/]*:)?[0-9]{1,5}", self.listen) or self.port > 65535:
             raise ValueError("its address is not of the form [HOST:]PORT")
+        if self.key_file and not self.certificate_file:
+            raise ValueError("key_file needs a certificate_file")
         if self.password is not None and len(self.password) < MIN_PASSWORD_LENGTH:
             raise ValueError(f"its password needs at least {MIN_PASSWORD_LENGTH} characters")
         if not self.password and not is_loopback(self.host):
@@ -138,6 +145,10 @@ class EventSettings(Settings):
     snapshots: Literal["pixelated", "plain", "none"] = Field(
         "pixelated", description="The picture kept with each event."
     )
+    clips: bool = Field(False, description="Keep a few seconds of video with each event.")
+    clean_frames: bool = Field(
+        False, description="Keep each event's whole frame, faces and all, to train on."
+    )
     keep_days: PositiveFloat = Field(30, description="Older events are deleted.")
     max_megabytes: PositiveFloat = Field(
         500, description="Beyond this the oldest events are deleted."
@@ -150,6 +161,12 @@ class EventSettings(Settings):
     @classmethod
     def _read_switch(cls, given: object) -> object:
         return "none" if is_off(given) else "pixelated" if is_on(given) else given
+
+    @model_validator(mode="after")
+    def _check_pictures(self) -> EventSettings:
+        if (self.clips or self.clean_frames) and not self.enabled:
+            raise ValueError("clips and clean_frames need the history to be enabled")
+        return self
 
 
 Topic = Annotated[str, Field(pattern=r"^[^#+\x00$][^#+\x00]*$")]
@@ -174,6 +191,7 @@ class MqttSettings(Settings):
     discovery_prefix: Annotated[Optional[Topic], _OR_OFF] = Field(
         "homeassistant", description="Home Assistant's; null for no discovery."
     )
+    snapshots: bool = Field(True, description="Publish each camera's last snapshot.")
 
     @property
     def uses_tls(self) -> bool:
@@ -192,6 +210,16 @@ class WebhookSettings(Settings):
                 "it must be an http:// or https:// address, with any spaces percent-encoded"
             )
         return url
+
+
+class NotifySettings(Settings):
+    url: Secret = Field(description="An Apprise URL.")
+    name: Optional[str] = Field(
+        None, min_length=1, description="What a rule's outputs call it, besides `notify`."
+    )
+    lost_seconds: NonNegativeFloat = Field(
+        60, description="A camera that is at fault for this long is notified; 0 never is."
+    )
 
 
 def _rules_or_none(given: object) -> object:
@@ -215,6 +243,9 @@ class Config(EngineSettings):
     )
     rules: Annotated[Optional[list[Rule]], BeforeValidator(_rules_or_none)] = Field(
         None, description="In place of the models' own rules."
+    )
+    lines: Annotated[list[Line], BeforeValidator(lambda given: _rules_or_none(given) or [])] = (
+        Field([], description="Lines to count tracks across.")
     )
     gpio: Annotated[list[PinSettings], _each_short_for("pin")] = Field(
         [], description="The pins to drive."
@@ -240,11 +271,21 @@ class Config(EngineSettings):
     webhook: Annotated[Optional[WebhookSettings], _short_for("url")] = Field(
         None, description="The webhook."
     )
+    notify: Annotated[list[NotifySettings], _each_short_for("url")] = Field(
+        [], description="Where to tell people."
+    )
+    language: Language = Field("en", description="Of notifications.")
 
     @property
     def origin(self) -> str | None:
         """The path of the file that it was read from, if any."""
         return self._origin
+
+    @property
+    def state_folder(self) -> Path:
+        """Where the history, the page's edits and its logins are kept."""
+        named = (self.events and self.events.folder) or os.environ.get("AIPRO_WATCH_STATE")
+        return Path(named or platformdirs.user_data_path("aipro-watch"))
 
 
 def service_config() -> Path | None:

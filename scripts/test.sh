@@ -49,7 +49,7 @@ case $mode in
     ;;
   full)
     use_environment .venv-host host,test
-    optional apt_install chromium ffmpeg mosquitto openssl xdotool xvfb
+    optional apt_install chromium ffmpeg fonts-wqy-microhei mosquitto openssl xdotool xvfb
     optional find_mediamtx
     suites=(tests/edge_app tests/deploy tests/services tests/train tests/export)
     ;;

@@ -186,7 +186,9 @@ def privacy(folder, labels, count=200):
         alerted = [images[line["frame"]] for line in lines if line["alerts"]]
         likeness = []
         for number, image in enumerate(alerted, 1):
-            stored = cv2.imdecode(np.frombuffer(Reader(Path(kind)).snapshot(number), np.uint8), 1)
+            stored = cv2.imdecode(
+                np.frombuffer(Reader(Path(kind)).attachment("snapshot", number), np.uint8), 1
+            )
             both = detail(stored), detail(cv2.resize(read_image(image.path), stored.shape[1::-1]))
             for box in image.xyxy[~image.narrower_than(16)] * stored.shape[1] / image.size.width:
                 left, top, right, bottom = box.round().astype(int)

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, Po
 
 from edge_app.bundles.spec import DefaultAlert
 from edge_app.core.errors import WatchError, suggest
-from edge_app.core.schema import Fraction, Names, Settings, as_list, read_yaml
+from edge_app.core.schema import Fraction, Message, Names, Settings, as_list, read_yaml
 
 BUILT_IN = Path(__file__).parent / "recipes"
 
@@ -34,7 +34,7 @@ class Recipe(Settings):
     """The key that names a size, and then those that a recipe may set in place of that size's."""
     PLACE: ClassVar[tuple[str, ...]] = (
         *("data_dir", "output_dir", "device_target", "device_id", "resume", "credits"),
-        *("cache_gb", "loader_threads", "checkpoint_minutes", "eval_interval"),
+        *("cache_gb", "loader_threads", "checkpoint_minutes", "eval_interval", "alert_message"),
     )
     """Keys that may change when a run resumes, since the weights do not depend on them."""
 
@@ -100,6 +100,7 @@ class Recipe(Settings):
     alert_name: Optional[str] = Field(
         None, description="That rule's name; its first label if unset."
     )
+    alert_message: Optional[Message] = Field(None, description="What the door sign says for it.")
     credits: Names = Field([], description="The data's authors and terms, copied to the bundle.")
 
     @property
@@ -110,7 +111,8 @@ class Recipe(Settings):
         """The part of model.yaml that comes straight from the recipe."""
         alert = None
         if self.alert_on:
-            alert = DefaultAlert(name=self.alert_name or self.alert_on[0], labels=self.alert_on)
+            name = self.alert_name or self.alert_on[0]
+            alert = DefaultAlert(name=name, labels=self.alert_on, message=self.alert_message)
         return {
             "min_score": self.min_score,
             "alert": alert,

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
+from edge_app.alerts.standing import Standing, Tally
 from edge_app.core.geometry import Box
 from edge_app.tasks.segment import Segmentation
 
@@ -59,7 +61,14 @@ class Result:
     """Each model's latest, by its name."""
     analysed_by: Sequence[str] = ()
     """The models whose observations are new. There are none when nothing moves."""
+    rulebook: Rulebook = field(default_factory=Rulebook)
+    """The rules and lines that it was judged by."""
     alerts: Sequence[Rule] = ()
+    broken: Sequence[Rule] = ()
+    """The rules that are being broken, even if a cooldown keeps their alerts back."""
+    standings: Mapping[int, Standing] = field(default_factory=dict)
+    """By track."""
+    tallies: Sequence[Tally] = ()
     latency_seconds: float = 0.0
     frames_per_second: float = 0.0
 
@@ -81,12 +90,22 @@ class Result:
         return next((seen.segments for seen in self.observations.values() if seen.segments), None)
 
     @property
-    def arrivals(self) -> list[str]:
-        return [label for name in self.analysed_by for label in self.observations[name].arrivals]
+    def all_comply(self) -> bool:
+        """Whether someone in view satisfies a rule, and nobody is breaking or may break one."""
+        seen = {self.standing_of(d) for d in self.detections if d.track_label}
+        return "satisfies" in seen and not seen & {"breaks", "unknown"}
+
+    def standing_of(self, detection: TrackedDetection) -> Standing:
+        return self.standings.get(detection.track or 0, "unknown")
 
     def as_json(self) -> dict[str, Any]:
         scene, segments = self.scene, self.segments
         fresh = [self.observations[name] for name in self.analysed_by]
+        crossings = [
+            {"line": tally.name, "direction": tally.kind}
+            for tally in self.tallies
+            if tally.kind in ("in", "out")
+        ]
         return {
             "camera": self.camera,
             "frame": self.index,
@@ -98,5 +117,6 @@ class Result:
             ],
             **({"scene": {"label": scene.label, "score": round(scene.score, 4)}} if scene else {}),
             **({"segments": segments.shares} if segments else {}),
+            **({"crossings": crossings} if crossings else {}),
             "alerts": [rule.name for rule in self.alerts],
         }

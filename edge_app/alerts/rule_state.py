@@ -6,39 +6,50 @@ import datetime as dt
 import math
 from collections.abc import Mapping, Sequence
 
+from edge_app.alerts.lines import Crossing
 from edge_app.alerts.rules import Rule
+from edge_app.alerts.standing import Standing
+from edge_app.alerts.states import Thresholds
 from edge_app.alerts.subjects import HYSTERESIS, Subject
 from edge_app.alerts.wearing import WearingVote
+from edge_app.bundles.spec import ModelSpec
 
 CONFIRM_SECONDS = 0.4
 """A subject needs a rule's whole score for this long, so that one lucky frame raises nothing."""
+CROSSED_SECONDS = 1.0
+"""A track breaks a rule about a line for this long after it has crossed."""
 
 
 class RuleState:
-    """`trusted` has each model's threshold, for a rule that names none."""
+    """`rule` may be replaced by an edited one of the same name."""
 
-    def __init__(self, rule: Rule, trusted: Mapping[str, float]) -> None:
+    def __init__(self, rule: Rule, models: Mapping[str, tuple[ModelSpec, Thresholds]]) -> None:
         self.rule = rule
-        self._trusted = trusted
-        self._min_scores = {
-            model: score if rule.min_score is None else rule.min_score
-            for model, score in trusted.items()
-        }
+        self._labels = {name: spec.labels for name, (spec, _) in models.items()}
+        self._trusted = {name: thresholds.trusted for name, (_, thresholds) in models.items()}
         self._event_seconds = -math.inf
         self.clear()
 
     def clear(self) -> None:
         """End the alert and forget its subjects, but not the last event's time."""
-        self.active = False
+        self.active = self._is_on_duty = False
         self._since: dict[int, float] = {}
+        self._crossed_seconds: dict[int, float] = {}
         self._confirmed: set[int] = set()
+        self._dwelling: set[int] = set()
+        self._equipped: set[int] = set()
         self._reported: set[int] = set()
         self._met_seconds = -math.inf
         self._wearing = WearingVote()
 
+    @property
+    def is_broken(self) -> bool:
+        return len(self._dwelling) >= self.rule.count
+
     def update(
         self,
         subjects: Sequence[Subject],
+        crossings: Sequence[Crossing],
         seconds: float,
         clock: dt.datetime,
         *,
@@ -49,10 +60,13 @@ class RuleState:
         `at_once` is for a single picture, which has no past to dwell in or future to hold for.
         """
         rule = self.rule
-        dwell_seconds, hold_seconds = (0, 0) if at_once else (rule.dwell_seconds, rule.hold_seconds)
-        matching = list(filter(self._matches, subjects)) if rule.is_on_duty(clock) else []
-        if rule.without:
-            matching = self._lacking(matching, subjects)
+        dwell_seconds = 0 if at_once or rule.crosses else rule.dwell_seconds
+        hold_seconds = 0 if at_once else rule.hold_seconds
+        self._is_on_duty = rule.is_on_duty(clock)
+        self._note_crossings(crossings, seconds)
+        matching = list(filter(self._matches, subjects)) if self._is_on_duty else []
+        self._equipped = self._wearers(subjects) if rule.without else set()
+        matching = [subject for subject in matching if subject.id not in self._equipped]
         self._since = {s.id: self._since.get(s.id, s.seen_seconds) for s in matching}
         # A scene or a segmenter's class never leaves, so it is new again once its alert is over.
         self._reported.intersection_update(s.id for s in subjects if self.active or s.box)
@@ -60,9 +74,10 @@ class RuleState:
         stays = [(s, s.seen_seconds - self._since[s.id] + 1e-6) for s in matching]
         self._confirmed = {s.id for s, stay in stays if stay >= min(dwell_seconds, CONFIRM_SECONDS)}
         dwelling = [s for s, stay in stays if stay >= dwell_seconds]
+        self._dwelling = {subject.id for subject in dwelling}
 
         is_cool = seconds - self._event_seconds >= rule.cooldown_seconds
-        if len(dwelling) < rule.count or not (self.active or is_cool):
+        if not self.is_broken or not (self.active or is_cool):
             self.active = self.active and seconds - self._met_seconds < hold_seconds
             return []
         is_ongoing = self.active and not at_once
@@ -76,14 +91,40 @@ class RuleState:
         self._event_seconds = seconds
         return new[:1] if rule.count > 1 or rule.cooldown_seconds else new
 
-    def _matches(self, subject: Subject) -> bool:
-        score = subject.score_for(self.rule.labels)
-        needed = self._min_scores[subject.model] * (
-            HYSTERESIS if subject.id in self._confirmed else 1
-        )
-        return score > 0 and score >= needed and self.rule.covers(subject)
+    def standing_of(self, track: Subject) -> Standing:
+        """As of the last update."""
+        rule, labels = self.rule, self._labels[track.model]
+        if track.id in self._dwelling:
+            return "breaks" if self.is_broken else "exempt"
+        if not (self._is_on_duty and rule.reads(track.model, labels) and self._covers(track)):
+            return "exempt"
+        if track.id in self._equipped:
+            return "satisfies"
+        if track.score_for(rule.satisfying(labels)) >= self._trusted[track.model] * HYSTERESIS > 0:
+            return "satisfies"
+        is_something_else = track.label and track.label not in rule.labels
+        return "exempt" if is_something_else else "unknown"
 
-    def _lacking(self, matching: Sequence[Subject], subjects: Sequence[Subject]) -> list[Subject]:
+    def _matches(self, subject: Subject) -> bool:
+        rule, score = self.rule, subject.score_for(self.rule.labels)
+        needed = self._trusted[subject.model] if rule.min_score is None else rule.min_score
+        if subject.id in self._confirmed or rule.crosses:
+            needed *= HYSTERESIS
+        return score > 0 and score >= needed and self._covers(subject)
+
+    def _covers(self, subject: Subject) -> bool:
+        has_crossed = not self.rule.crosses or subject.id in self._crossed_seconds
+        return has_crossed and self.rule.covers(subject)
+
+    def _note_crossings(self, crossings: Sequence[Crossing], seconds: float) -> None:
+        crossed = self._crossed_seconds.items()
+        self._crossed_seconds = {n: at for n, at in crossed if seconds - at < CROSSED_SECONDS}
+        for track, line, direction in crossings:
+            if line == self.rule.crosses and self.rule.direction in (direction, "both"):
+                self._crossed_seconds[track] = seconds
+                self._reported.discard(track)
+
+    def _wearers(self, subjects: Sequence[Subject]) -> set[int]:
         """Everyone is voted on, in the zone or not, since a helmet may be a neighbour's."""
         objects = [subject for subject in subjects if subject.box]
         people = [subject for subject in objects if subject.score_for(self.rule.labels)]
@@ -92,5 +133,4 @@ class RuleState:
             for subject in objects
             if subject.score_for(self.rule.without) > self._trusted[subject.model] * HYSTERESIS
         ]
-        lacking = {person.id for person in self._wearing.lacking(people, things)}
-        return [subject for subject in matching if subject.id in lacking]
+        return {p.id for p in people} - {p.id for p in self._wearing.lacking(people, things)}

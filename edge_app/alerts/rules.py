@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Annotated, Literal, Optional
 
 import cv2
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
 from edge_app.alerts.schedule import Days, Hours, is_scheduled
-from edge_app.alerts.subjects import Polygon, Subject
+from edge_app.alerts.subjects import FEW_CLASSES, Anchor, Polygon, Subject
 from edge_app.core.geometry import Size, size_of
-from edge_app.core.schema import Fraction, Names, Settings
+from edge_app.core.schema import Fraction, Message, Names, Settings
 
 
 def _check_area(corners: Polygon) -> Polygon:
@@ -24,7 +24,6 @@ def _check_area(corners: Polygon) -> Polygon:
     return corners
 
 
-ANCHOR_HEIGHTS = {"centre": 0.5, "bottom": 1.0, "top": 0.0}
 Zone = Annotated[tuple[tuple[Fraction, Fraction], ...], AfterValidator(_check_area)]
 
 
@@ -33,13 +32,18 @@ class Rule(Settings):
     labels: Names = Field(min_length=1, description="The labels that count, together.")
     models: Names = Field([], description="The models whose labels count; all if empty.")
     without: Names = Field([], description="Only those that have none of these labels on them.")
+    satisfied_by: Optional[Names] = Field(
+        None, description="The labels that comply; a small model's other labels if unset."
+    )
     cameras: Names = Field([], description="The cameras that it applies to; all if empty.")
     zone: Optional[Zone] = Field(
         None, description="Corners as fractions of the picture. A box's anchor must be inside."
     )
-    anchor: Literal["centre", "bottom", "top"] = Field(
+    anchor: Anchor = Field(
         "centre", description="The point of a box that the zone tests; bottom is the feet."
     )
+    crosses: Optional[str] = Field(None, description="Only those that have just crossed this line.")
+    direction: Literal["in", "out", "both"] = Field("both", description="Which way.")
     min_score: Optional[Fraction] = Field(
         None, description="The lowest mean score; the model's own if unset."
     )
@@ -67,6 +71,7 @@ class Rule(Settings):
     )
     days: Days = Field([], description="Such as mon-fri; every day if empty.")
     outputs: Optional[Names] = Field(None, description="The outputs that it fires; all if unset.")
+    message: Optional[Message] = Field(None, description="What the door sign says.")
 
     def fires(self, output_name: str) -> bool:
         return self.outputs is None or output_name in self.outputs
@@ -75,6 +80,14 @@ class Rule(Settings):
         """Whether it takes any notice of this model, which has these labels."""
         is_named = not self.models or model in self.models
         return is_named and not set(self.labels).isdisjoint(labels)
+
+    def satisfying(self, labels: Sequence[str]) -> Sequence[str]:
+        """Of a model's labels, those that comply. `person` is the wearer, and never a state."""
+        if self.satisfied_by is not None:
+            return self.satisfied_by
+        if self.without or len(labels) > FEW_CLASSES or "person" in map(str.lower, self.labels):
+            return ()
+        return [label for label in labels if label not in self.labels and label.lower() != "person"]
 
     def is_on_duty(self, clock: dt.datetime) -> bool:
         return is_scheduled(self.days, self.hours, clock)
@@ -87,20 +100,16 @@ class Rule(Settings):
             return self._share_of_zone(subject.region) >= self.min_share
         if subject.box is None:
             return subject.zone == self.zone
-        (left, top, right, bottom), size = subject.box, subject.frame_size
-        if min(right - left, bottom - top) < self.min_size_pixels:
+        if subject.shorter_side_pixels < self.min_size_pixels:
             return False
-        height = top + (bottom - top) * ANCHOR_HEIGHTS[self.anchor]
-        anchor = (left + right) / 2 / size.width, height / size.height
-        return not self.zone or cv2.pointPolygonTest(self._outline, anchor, False) >= 0
+        if not self.zone:
+            return True
+        point = subject.anchor_point(self.anchor)
+        return cv2.pointPolygonTest(np.array(self.zone, np.float32), point, False) >= 0
 
     def _share_of_zone(self, region: NDArray[np.bool_]) -> float:
         inside = region[_zone_mask(self.zone, size_of(region))] if self.zone else region
         return np.count_nonzero(inside) / inside.size
-
-    @cached_property
-    def _outline(self) -> np.ndarray:
-        return np.array(self.zone, np.float32)
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, PlainSerializer
 
 from edge_app.core.schema import as_list
 
@@ -29,7 +29,7 @@ def _parse_days(given: object) -> list[int]:
         span = _SPANS_OF_DAYS.get(part.strip(), part)
         ends = [_day_number(name.strip()) for name in re.split("[-\u2013]", span, maxsplit=1)]
         days += [(ends[0] + step) % 7 for step in range((ends[-1] - ends[0]) % 7 + 1)]
-    return days
+    return sorted(set(days))
 
 
 def _day_number(name: str) -> int:
@@ -39,11 +39,21 @@ def _day_number(name: str) -> int:
     raise ValueError(f"'{name}' is not a day, such as sat, mon-fri or weekends")
 
 
+def _hours_as_text(hours: Sequence[tuple[int, int]]) -> list[str]:
+    return ["-".join(f"{minute // 60:02}:{minute % 60:02}" for minute in span) for span in hours]
+
+
 Hours = Annotated[
-    list[Annotated[tuple[int, int], BeforeValidator(_parse_hours)]], BeforeValidator(as_list)
+    list[Annotated[tuple[int, int], BeforeValidator(_parse_hours)]],
+    BeforeValidator(as_list),
+    PlainSerializer(_hours_as_text),
 ]
 """Each span's start and end, in minutes of the day."""
-Days = Annotated[list[int], BeforeValidator(_parse_days)]
+Days = Annotated[
+    list[int],
+    BeforeValidator(_parse_days),
+    PlainSerializer(lambda days: [DAY_NAMES[day][:3] for day in days]),
+]
 """Monday is 0."""
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from edge_app.alerts.results import Observation, Scene, TrackedDetection
@@ -37,12 +37,16 @@ class Thresholds:
     """The lowest that any rule asks for."""
 
     @classmethod
-    def of(cls, spec: ModelSpec, min_score: float | None, rules: Sequence[Rule]) -> Thresholds:
-        """`rules` are this model's. Lowering `min_score` does not make the alerts jumpy."""
+    def of(cls, spec: ModelSpec, min_score: float | None) -> Thresholds:
+        """Lowering `min_score` does not make the alerts jumpy."""
         shown = spec.min_score if min_score is None else min_score
         trusted = max(shown, spec.min_score)
+        return cls(shown, trusted, trusted)
+
+    def under(self, rules: Sequence[Rule]) -> Thresholds:
+        """`rules` are this model's."""
         asked = [rule.min_score for rule in rules if rule.min_score is not None]
-        return cls(shown, trusted, min([trusted, *asked]))
+        return replace(self, tracked=min([self.trusted, *asked]))
 
     @property
     def decoded(self) -> float:
@@ -99,6 +103,7 @@ class DetectorState(TaskState[Detections]):
     def update(self, look: Look[Detections], *, at_once: bool) -> Observation:
         found, shown, self._seconds = look.prediction, self.thresholds.shown, look.seconds
         min_side = self.spec.min_side_in(look.size)
+        self._tracker.min_score = self.thresholds.tracked
         tracks = self._tracker.update(found, look.size, look.seconds, min_side=min_side)
         self.subjects = [
             Subject(
@@ -108,6 +113,7 @@ class DetectorState(TaskState[Detections]):
                 track.vote.scores if track.is_legible else {},
                 look.size,
                 track.box,
+                track.label,
             )
             for track in self._tracker.tracks
         ]
@@ -154,6 +160,7 @@ class ClassifierState(TaskState[Classification]):
 
     def update(self, look: Look[Classification], *, at_once: bool) -> Observation:
         subjects = []
+        self._votes = {z: vote for z, vote in self._votes.items() if not z or z in look.in_zones}
         for zone, prediction in [(None, look.prediction), *look.in_zones.items()]:
             if zone not in self._votes:
                 self._votes[zone] = next(self.ids), Vote(SCENE_VOTE_SECONDS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,11 @@ from edge_app.core.geometry import Box, Size
 Polygon = tuple[tuple[float, float], ...]
 """Corners, as fractions of the picture."""
 
+Anchor = Literal["centre", "bottom", "top"]
+
+ANCHOR_HEIGHTS = {"centre": 0.5, "bottom": 1.0, "top": 0.0}
+FEW_CLASSES = 3
+"""Up to this many are taken for states of one kind of object, such as `face` and `mask`."""
 FIRST_VOTE_SECONDS = 0.1
 HYSTERESIS = 0.6
 """A track's label, or a rule's match, survives on this share of the score that started it."""
@@ -61,10 +67,25 @@ class Subject:
     """Each label's share of the vote. It is empty for an object that is too small to judge."""
     frame_size: Size
     box: Box | None = None
+    label: str | None = None
+    """The one that a track has settled on, if any."""
     region: NDArray[np.bool_] | None = None
     """Where a segmenter sees the class, over the whole picture."""
     zone: Polygon | None = None
     """The part of the picture that a classifier looked at, if not all of it."""
+
+    @property
+    def shorter_side_pixels(self) -> float:
+        assert self.box
+        left, top, right, bottom = self.box
+        return min(right - left, bottom - top)
+
+    def anchor_point(self, anchor: Anchor) -> tuple[float, float]:
+        """As fractions of the picture."""
+        assert self.box
+        (left, top, right, bottom), size = self.box, self.frame_size
+        height = top + (bottom - top) * ANCHOR_HEIGHTS[anchor]
+        return (left + right) / 2 / size.width, height / size.height
 
     def score_for(self, labels: Sequence[str]) -> float:
         """The vote for these labels together, or 0 if the others outweigh them."""

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.alerts.kalman import BoxFilter
-from edge_app.alerts.subjects import HYSTERESIS, MAJORITY, Vote
+from edge_app.alerts.subjects import FEW_CLASSES, HYSTERESIS, MAJORITY, Vote
 from edge_app.core.detections import Detections
 from edge_app.core.geometry import Box, Boxes, Size, box_iou
 
@@ -42,10 +42,8 @@ MAX_JUMP = 5.0
 """However unsure the prediction, a box is never this many sizes away from it."""
 SIZE_JITTER = 0.25
 """The standard deviation of the logarithm of a side, from frame to frame."""
-FEW_CLASSES = 3
-"""Up to this many are taken for states of one kind of object, such as `face` and `mask`."""
 SAME_OBJECT_IOU = 0.7
-"""With more classes, a box joins a track of another class only if they overlap this much."""
+"""With many classes, a box joins a track of another class only if they overlap this much."""
 
 
 @dataclass
@@ -87,7 +85,7 @@ class Tracker:
     def __init__(self, labels: Sequence[str], min_score: float, ids: Iterator[int]) -> None:
         self.tracks: list[Track] = []
         self._labels = labels
-        self._min_score = min_score
+        self.min_score = min_score
         self._ids = ids
         self._size: Size | None = None
 
@@ -101,7 +99,7 @@ class Tracker:
         for row, (edges, score, class_id) in enumerate(rows):
             if track := owners[row]:
                 track.follow(tuple(edges), class_id, seconds)
-            elif score >= self._min_score:
+            elif score >= self.min_score:
                 track = owners[row] = self._start(tuple(edges), class_id, seconds)
             if track:
                 track.vote.cast({self._labels[class_id]: score}, seconds)
@@ -153,9 +151,9 @@ class Tracker:
             return owners
         predicted = np.array([track.filter.predict(seconds) for track in self.tracks], np.float32)
         squared_distance, nll = _distances(found.xyxy, predicted)  # [detections, tracks] each
-        is_faint = found.confidence < self._min_score
+        is_faint = found.confidence < self.min_score
         limit = np.where(is_faint, MAX_FAINT_DISTANCE**2, MAX_DISTANCE**2)
-        limit[found.confidence < self._min_score * FAINT_SHARE] = -1
+        limit[found.confidence < self.min_score * FAINT_SHARE] = -1
         allowed = squared_distance <= limit[:, None]
         if len(self._labels) > FEW_CLASSES:
             same_class = found.class_id[:, None] == [track.class_id for track in self.tracks]
@@ -172,7 +170,7 @@ class Tracker:
     def _settle(self, track: Track, seconds: float, min_side: float) -> None:
         track.is_legible = min(track.filter.width, track.filter.height) >= min_side
         leader, score = track.vote.leader()
-        needed = self._min_score * (HYSTERESIS if leader == track.label else 1)
+        needed = self.min_score * (HYSTERESIS if leader == track.label else 1)
         is_clear = score >= max(needed, MAJORITY * sum(track.vote.scores.values()))
         label = leader if is_clear and track.is_legible else None
         if label != track.label:

@@ -17,7 +17,7 @@ from edge_app.bundles.decoders import Head
 from edge_app.bundles.forms import FORMS, Form
 from edge_app.core.errors import suggest
 from edge_app.core.geometry import Placement, Size, placement_for
-from edge_app.core.schema import Fraction, Names, Settings
+from edge_app.core.schema import Fraction, Message, Names, Settings
 
 FORMAT_VERSIONS = (1, 2)
 """The second adds `cascade`, and is written only for a bundle that has one."""
@@ -150,6 +150,7 @@ class DefaultAlert(Settings):
 
     name: str
     labels: Names = Field(min_length=1)
+    message: Optional[Message] = Field(None, description="What the door sign says.")
 
 
 class ModelSpec(Settings):

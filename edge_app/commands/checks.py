@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import os
 import platform
 import shutil
@@ -23,8 +24,12 @@ from edge_app.board.v4l2 import picture_modes
 from edge_app.bundles.bundle import open_bundle
 from edge_app.config import Config
 from edge_app.core.errors import WatchError
-from edge_app.history.database import default_folder
-from edge_app.outputs.drawing import Annotator
+from edge_app.core.images import read_image
+from edge_app.core.lettering import chinese_font
+from edge_app.outputs.drawing import as_jpeg
+from edge_app.outputs.notify import open_services
+from edge_app.outputs.notify.camera_notices import notice
+from edge_app.outputs.notify.sentences import TEST, describe
 from edge_app.outputs.screen import Screen, has_display
 from edge_app.preprocess.dvpp import Dvpp
 from edge_app.preprocess.dvpp_check import check_dvpp
@@ -32,8 +37,10 @@ from edge_app.runtime.choose import open_runtime
 from edge_app.runtime.lite_install import find_lite
 from edge_app.runtime.processes import LiteProcess
 from edge_app.sources.base import SourceError
+from edge_app.sources.demo import SAMPLE_PICTURE
 from edge_app.sources.usb import UsbCamera
 from edge_app.watch.plan import make_plan
+from edge_app.watch.rule_editor import RuleEditor
 
 LOW_DISK_BYTES = 500 * 10**6
 HOT_CELSIUS = 85
@@ -205,6 +212,12 @@ def _configuration(config: Config) -> Iterator[CheckResult]:
                 source.locate()
             except SourceError as error:
                 yield CheckResult("configuration", "failed", str(error))
+    open_services(config)
+    editor = RuleEditor(plan.checker, plan.rulebook)
+    if editor.problem:
+        yield CheckResult("rules", "warning", editor.problem, "Mend or reset them on the page.")
+    elif editor.edited:
+        yield CheckResult("rules", "ok", f"Edited on the page: {', '.join(editor.edited)}.")
     if destinations := plan.destinations():
         yield CheckResult("configuration", "ok", f"Alerts go to {', '.join(destinations)}.")
     else:
@@ -212,7 +225,7 @@ def _configuration(config: Config) -> Iterator[CheckResult]:
             "configuration",
             "warning",
             "Alerts go nowhere but the log.",
-            "Set gpio, show, web, mqtt or webhook.",
+            "Set gpio, show, web, notify, mqtt or webhook.",
         )
 
 
@@ -247,7 +260,7 @@ def _display(config: Config) -> Iterator[CheckResult]:
         )
         return
     try:
-        with closing(Screen(Annotator({}), lambda: None)) as screen:
+        with closing(Screen(lambda: None)) as screen:
             screen.open()
         yield CheckResult("display", "ok", "A window opens.")
     except WatchError as error:
@@ -256,8 +269,16 @@ def _display(config: Config) -> Iterator[CheckResult]:
         )
 
 
+def _font(config: Config) -> Iterator[CheckResult]:
+    if path := chinese_font():
+        yield CheckResult("font", "ok", f"Chinese names are drawn with {path}.")
+    else:
+        cure = "Run: sudo apt install fonts-wqy-microhei"
+        yield CheckResult("font", "absent", "Chinese names cannot be drawn on video.", cure)
+
+
 def _disk(config: Config) -> Iterator[CheckResult]:
-    folder = ((config.events and config.events.folder) or default_folder()).absolute()
+    folder = config.state_folder.absolute()
     free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
     is_low = free < LOW_DISK_BYTES
     cure = "Free some space: snapshots are dropped when the disk is nearly full." if is_low else ""
@@ -268,7 +289,7 @@ def _disk(config: Config) -> Iterator[CheckResult]:
 
 CHECKS: tuple[Callable[[Config], Iterator[CheckResult]], ...] = (
     *(_python, _npu, _cann, _lite, _dvpp, _models),
-    *(_cameras, _pins, _display, _disk, _configuration),
+    *(_cameras, _pins, _display, _font, _disk, _configuration),
 )
 
 
@@ -296,3 +317,19 @@ def sound(name: str, config: Config) -> CheckResult:
     return CheckResult(
         "gpio", "ok", f"Pin {name} went on three times. If nothing sounded, check the wiring."
     )
+
+
+def send_tests(config: Config) -> Iterator[CheckResult]:
+    """With the built-in portrait, where the service takes pictures."""
+    if not config.notify:
+        cure = "Add `notify` to the configuration, and name that with --config."
+        yield CheckResult("notify", "failed", "There is nowhere to send it.", cure)
+    text = describe([notice("", TEST, dt.datetime.now())], config.language)
+    for number, (person, service) in enumerate(zip(config.notify, open_services(config)), 1):
+        try:
+            jpeg = as_jpeg(read_image(SAMPLE_PICTURE)) if service.takes_pictures else None
+            service.send(text, jpeg)
+        except WatchError as error:
+            yield CheckResult("notify", "failed", f"{person.name or number}: {error}")
+        else:
+            yield CheckResult("notify", "ok", f"{person.name or number}: {service.kind} took it.")

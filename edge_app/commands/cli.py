@@ -201,7 +201,8 @@ def _events_flags(parser: Parser) -> None:
     add("--limit", metavar="N", help="the newest N; default: 50 in a table, otherwise all")
     add("--format", choices=("table", "csv", "json"), help="default: table")
     add("--counts", action="store_true", help="the hourly counts, in place of the events")
-    add("--snapshots", type=Path, metavar="DIR", help="also save the events' snapshots here")
+    add("--report", action="store_true", help="compliance, events and crossings by day and camera")
+    add("--snapshots", type=Path, metavar="DIR", help="also save their snapshots and clips here")
 
 
 def _doctor_flags(parser: Parser) -> None:
@@ -210,6 +211,7 @@ def _doctor_flags(parser: Parser) -> None:
     add("--model", action="append", metavar="MODEL", help="repeatable; default: mask")
     _engine_flags(parser)
     add("--gpio", action="append", metavar="PIN", help="turn this pin on three times")
+    add("--notify", action="store_true", help="send a test to each address in `notify`")
     add("--json", action="store_true", help="the checks, as JSON")
     add(
         "--report",

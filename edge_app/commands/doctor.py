@@ -8,22 +8,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
-from edge_app.commands.checks import examine, sound
+from edge_app.commands.checks import examine, send_tests, sound
 from edge_app.commands.report import write_report
 from edge_app.config import load_config, service_config
 from edge_app.core.version import __version__
 
 
 def run(options: dict[str, Any]) -> int:
-    """Exit status 1 if a check failed. With --gpio, only the pins are tested."""
+    """Exit status 1 if a check failed. --gpio and --notify test only those."""
     as_json, pins = options.pop("json", False), options.pop("gpio", [])
-    report = options.pop("report", None)
+    report, notify = options.pop("report", None), options.pop("notify", False)
     config = load_config(options.pop("config", service_config()), options)
     outcomes = []
     with _runtimes_silenced():
-        for outcome in (sound(pin, config) for pin in pins) if pins else examine(config):
+        tests = chain((sound(pin, config) for pin in pins), send_tests(config) if notify else ())
+        for outcome in tests if pins or notify else examine(config):
             outcomes.append(outcome)
             if not as_json:
                 print(f"{outcome.status:<8}{outcome.check:<14}{outcome.detail}", flush=True)

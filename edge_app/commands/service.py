@@ -15,6 +15,7 @@ from edge_app.config import Config, load_config
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Size, size_of
 from edge_app.core.waiting import sleep_unless
+from edge_app.outputs.notify import open_services
 from edge_app.runtime.choose import open_runtime
 from edge_app.watch.plan import Plan, make_plan
 
@@ -44,6 +45,7 @@ def _prepare(config: Config) -> dict[str, Any]:
     plan = make_plan(config)
     for pin in config.gpio:  # Before the conversion, which may take many minutes.
         check_pin(pin.pin)
+    open_services(config)
     sizes = _picture_sizes(plan)
     runtimes = {}
     for name, bundle in plan.bundles.items():

@@ -1,16 +1,14 @@
-"""The colours, in BGR, and the font of all that is drawn."""
+"""The colours, in BGR, of all that is drawn."""
 
 from __future__ import annotations
 
 import colorsys
 
-import cv2
-
 Colour = tuple[int, int, int]
 
 RED, GREEN, AMBER = (48, 40, 220), (70, 160, 30), (0, 120, 210)
 GREY, DARK, WHITE, YELLOW = (130, 130, 130), (34, 30, 28), (255, 255, 255), (60, 210, 250)
-FONT = cv2.FONT_HERSHEY_SIMPLEX
+BLUE = (200, 120, 40)
 
 
 def class_colour(number: int) -> Colour:

@@ -35,14 +35,18 @@ def sha256_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path, mode: int = 0o644) -> Iterator[Path]:
     """Give a name to write to, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.stem}-{os.getpid()}{path.suffix}")
     try:
         yield draft
-        draft.chmod(0o644)  # MindSpore and Lite write files that only their owner can read.
+        draft.chmod(mode)  # MindSpore and Lite write files that only their owner can read.
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)

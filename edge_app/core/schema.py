@@ -61,6 +61,17 @@ Secret = Annotated[
     BeforeValidator(lambda given: str(given) if isinstance(given, (int, Path)) else given),
 ]
 Names = Annotated[list[str], BeforeValidator(as_list)]
+Language = Literal["en", "zh"]
+Message = Annotated[
+    dict[Language, Annotated[str, Field(min_length=1, max_length=200)]],
+    BeforeValidator(lambda given: given if isinstance(given, dict) else {"en": given}),
+    Field(min_length=1),
+]
+"""Words for people, by language. A bare text, in whatever language, is shown in both."""
+
+
+def in_language(message: Message, language: Language) -> str:
+    return message.get(language) or next(iter(message.values()))
 
 
 class Settings(BaseModel):
@@ -74,6 +85,10 @@ class Settings(BaseModel):
         protected_namespaces=(),
         defer_build=True,
     )
+
+    def as_json(self) -> dict[str, Any]:
+        """The keys that differ from their defaults, as a file would give them."""
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -109,11 +124,22 @@ def parse(kind: type[S], values: Mapping[str, Any], origin: object) -> S:
     try:
         return kind.model_validate(dict(values))
     except ValidationError as error:
-        first = error.errors()[0]
-        key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"]).lstrip(".")
-        reason = first["msg"].removeprefix("Value error, ")
         # The validation error quotes its input, which may hold a password.
-        raise WatchError(": ".join(filter(None, (str(origin), key, reason)))) from None
+        raise WatchError(f"{origin}: {complaints_in(error)[0]}") from None
+
+
+def complaints_in(error: ValidationError) -> list[str]:
+    """Each as the key, and what is wrong with it."""
+    complaints = []
+    for found in error.errors():
+        key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in found["loc"]).lstrip(".")
+        reason = found["msg"].removeprefix("Value error, ")
+        if found["type"] == "missing" or (
+            found["type"] in ("too_short", "string_too_short") and not found["input"]
+        ):
+            reason = "this needs a value"
+        complaints.append(f"{key}: {reason}" if key else reason)
+    return complaints
 
 
 class _RepeatedKeyError(yaml.MarkedYAMLError):

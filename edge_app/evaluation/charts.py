@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_app.bundles.spec import UNKNOWN
-from edge_app.core.colours import DARK, FONT, GREY, WHITE, Colour, class_colour
+from edge_app.core.colours import DARK, GREY, WHITE, Colour, class_colour
 from edge_app.core.geometry import Rect, size_of
 from edge_app.core.images import Picture
+from edge_app.core.lettering import text_size, write_text
 
 ROW_PIXELS = 22
 MAX_MAP_SIDE = 4096
@@ -104,8 +105,8 @@ def tile_map(picture: Picture, tiles: Sequence[Rect], labels: Sequence[str]) -> 
 
 
 def _text_width(text: str) -> int:
-    return int(cv2.getTextSize(text, FONT, 0.45, 1)[0][0])
+    return text_size(text, 0.45).width
 
 
 def _write(canvas: Picture, text: str, left: int, top: int, colour: Colour = DARK) -> None:
-    cv2.putText(canvas, text, (int(left), int(top) + 16), FONT, 0.45, colour, 1, cv2.LINE_AA)
+    write_text(canvas, text, (int(left), int(top) + 16), 0.45, colour)

@@ -9,8 +9,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
 from edge_app.core.errors import WatchError
 
 log = logging.getLogger(__name__)
@@ -20,6 +18,7 @@ READER_WAIT_SECONDS, WRITER_WAIT_SECONDS = 5, 1
 """While the writer waits for someone else's long query, it keeps every new reader out."""
 
 # MIGRATIONS[n] takes a file from version n to n + 1. Add to the list; never change an entry.
+# Earlier releases refuse a newer version, so a change that they can ignore goes in ADDED_TABLES.
 MIGRATIONS = [
     """
     CREATE TABLE events (
@@ -54,11 +53,22 @@ MIGRATIONS = [
     INSERT INTO odometer VALUES (0);
     """,
 ]
-
-
-def default_folder() -> Path:
-    """The service's state directory, or else the user's own."""
-    return Path(os.environ.get("AIPRO_WATCH_STATE") or platformdirs.user_data_path("aipro-watch"))
+_OF_AN_EVENT = "event_id INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE"
+ADDED_TABLES = {
+    "tallies": "hour TEXT NOT NULL, camera TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, "
+    "count INTEGER NOT NULL, PRIMARY KEY (hour, camera, kind, name)",
+    "clips": f"{_OF_AN_EVENT}, mp4 BLOB NOT NULL",
+    "clean_frames": f"{_OF_AN_EVENT}, jpeg BLOB NOT NULL",
+    "wrong_events": _OF_AN_EVENT,
+    "lost_cameras": "destination TEXT, camera TEXT, PRIMARY KEY (destination, camera)",
+}
+"""A release that is rolled back to still opens a file that has these."""
+_FIRST_TALLIES = """
+    INSERT INTO tallies SELECT substr(time, 1, 13) || ':00', camera, 'event', rule, count(*)
+    FROM events GROUP BY 1, 2, 4
+"""
+NOTICE_RULE = ""
+"""Marks a row of `events` that tells of a camera lost or back. It lasts until it is delivered."""
 
 
 def open_for_writing(folder: Path) -> sqlite3.Connection:
@@ -72,10 +82,14 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
         if version == 0:
             database.execute("PRAGMA auto_vacuum = FULL")
         # Not WAL: that would need write access for every reader, and writes here are rare.
-        database.executescript("PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON;")
+        database.executescript(
+            "PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+        )
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             script += _first_id(folder) if number == 1 else ""
             database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+        _add_tables(database, "main")
+        database.execute("CREATE INDEX IF NOT EXISTS notices ON events (id) WHERE rule = ''")
     except BaseException:
         database.close()
         raise
@@ -109,6 +123,7 @@ def open_for_reading(folder: Path) -> sqlite3.Connection:
     try:
         if _version(database, path) == 0:
             raise WatchError(f"There is no history in {folder} yet.")
+        _add_tables(database, "temp")
     except BaseException:
         database.close()
         raise
@@ -120,3 +135,13 @@ def _version(database: sqlite3.Connection, path: Path) -> int:
     if version > len(MIGRATIONS):
         raise WatchError(f"{path} was written by a newer release. Upgrade AIpro Watch.")
     return version
+
+
+def _add_tables(database: sqlite3.Connection, schema: str) -> None:
+    """A reader, which may not write to the file, makes those that it lacks in `temp`."""
+    present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    for name in ADDED_TABLES.keys() - present:
+        first_rows = _FIRST_TALLIES if name == "tallies" else ""
+        database.executescript(
+            f"BEGIN; CREATE TABLE {schema}.{name} ({ADDED_TABLES[name]}); {first_rows}; COMMIT;"
+        )

@@ -11,18 +11,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, Optional
+from typing import Annotated, Any, Literal, NamedTuple, Optional
 
 from pydantic import BeforeValidator, Field
 
 from edge_app.core.errors import WatchError
 from edge_app.core.schema import Settings
-from edge_app.history.database import FILE_NAME, open_for_reading
+from edge_app.history.database import FILE_NAME, NOTICE_RULE, open_for_reading
 
 Record = dict[str, Any]
+TallyKey = tuple[str, str, str, str]
+"""The hour, the camera, and a Tally's kind and name."""
+Attachment = Literal["snapshot", "clip", "clean_frame"]
 
 EVENT_COLUMNS = ("id", "time", "camera", "rule", "label", "score", "box")
 COUNT_COLUMNS = ("hour", "camera", "label", "count")
+ATTACHMENT_TABLES = {"snapshot": "snapshots", "clip": "clips", "clean_frame": "clean_frames"}
+_FLAG_TABLES = {**ATTACHMENT_TABLES, "wrong": "wrong_events"}
 PAGE_ROWS = 2000
 MAX_ID = 2**63 - 1
 
@@ -41,12 +46,21 @@ class Query(Settings):
     camera: Optional[str] = Field(None, description="Only this camera.")
     rule: Optional[str] = Field(None, description="Only this rule.")
     label: Optional[str] = Field(None, description="Only this label.")
+    wrong: Optional[bool] = Field(None, description="Only those that are marked wrong, or not.")
     since: Optional[Moment] = Field(
         None, description="From this time on; local unless it has an offset."
     )
     until: Optional[Moment] = Field(None, description="Before this time.")
     before: int = Field(MAX_ID, ge=0, le=MAX_ID, description="Only ids below this one, for paging.")
     limit: int = Field(MAX_ID, gt=0, le=MAX_ID, description="At most this many.")
+
+
+class TallyRow(NamedTuple):
+    period: str
+    camera: str
+    kind: str
+    name: str
+    total: int
 
 
 def as_record(row: Sequence[Any]) -> Record:
@@ -58,9 +72,7 @@ def as_record(row: Sequence[Any]) -> Record:
 class Reader:
     """Holds the file only for the length of each query, so that it never keeps the app waiting."""
 
-    def __init__(
-        self, folder: Path, unsaved_counts: Mapping[tuple[str, str, str], int] | None = None
-    ) -> None:
+    def __init__(self, folder: Path, unsaved_counts: Mapping[TallyKey, int] | None = None) -> None:
         self.folder = folder
         self._unsaved_counts = unsaved_counts or {}
 
@@ -70,48 +82,76 @@ class Reader:
             {
                 "camera = ?": query.camera,
                 "rule = ?": query.rule,
+                "rule != ?": NOTICE_RULE,
                 "label = ?": query.label,
+                "(id IN wrong_events) = ?": query.wrong,
                 "unix_time >= ?": query.since and query.since.timestamp(),
                 "unix_time < ?": query.until and query.until.timestamp(),
             }
         )
+        flags = ", ".join(
+            f"EXISTS (SELECT 1 FROM {table} WHERE event_id = id)" for table in _FLAG_TABLES.values()
+        )
         before, left = query.before, query.limit
         while left:
             rows = self._rows(
-                f"SELECT {', '.join(EVENT_COLUMNS)}, "
-                "EXISTS (SELECT 1 FROM snapshots WHERE event_id = id) "
+                f"SELECT {', '.join(EVENT_COLUMNS)}, {flags} "
                 f"FROM events NOT INDEXED WHERE {where} AND id < ? ORDER BY id DESC LIMIT ?",
                 *(*values, before, min(left, PAGE_ROWS)),
             )
-            yield from ({**as_record(row), "snapshot": bool(row[-1])} for row in rows)
+            for row in rows:
+                has = map(bool, row[len(EVENT_COLUMNS) :])
+                yield {**as_record(row), **dict(zip(_FLAG_TABLES, has))}
             if len(rows) < PAGE_ROWS:
                 return
             before, left = rows[-1][0], left - len(rows)
 
     def counts(self, query: Query) -> list[Record]:
         """Arrivals by local hour, camera and label, oldest first."""
+        return [
+            dict(zip(COUNT_COLUMNS, (hour, camera, label, total)))
+            for hour, camera, kind, label, total in self.tallies(query)
+            if kind == "arrival" and query.label in (None, label)
+        ]
+
+    def tallies(self, query: Query, period_length: int = 99) -> list[TallyRow]:
+        """Summed over the hours whose names share that many first characters, oldest first."""
         where, values = _conditions(
             {
                 "camera = ?": query.camera,
-                "label = ?": query.label,
                 "hour >= ?": query.since and hour_of(query.since),
                 "hour < ?": query.until and hour_of(query.until),
             }
         )
+        fields = ", ".join(f"json_extract(value, '$[{number}]')" for number in range(5))
+        unsaved = [(*key, count) for key, count in self._unsaved_counts.items()]
         rows = self._rows(
-            "WITH unsaved AS (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), "
-            "json_extract(value, '$[2]'), json_extract(value, '$[3]') FROM json_each(?)) "
-            "SELECT hour, camera, label, sum(count) FROM (SELECT * FROM counts UNION ALL "
-            f"SELECT * FROM unsaved) WHERE {where} GROUP BY 1, 2, 3",
-            json.dumps(
-                [(*key, count) for key, count in self._unsaved_counts.items()], ensure_ascii=False
-            ),
-            *values,
+            "SELECT substr(hour, 1, ?), camera, kind, name, sum(count) FROM (SELECT * FROM tallies "
+            "UNION ALL SELECT hour, camera, 'arrival', label, count FROM counts "
+            f"UNION ALL SELECT {fields} FROM json_each(?)) WHERE {where} GROUP BY 1, 2, 3, 4",
+            *(period_length, json.dumps(unsaved, ensure_ascii=False), *values),
         )
-        return [dict(zip(COUNT_COLUMNS, row)) for row in rows]
+        return [TallyRow(*row) for row in rows]
 
-    def snapshot(self, event_id: int) -> bytes | None:
-        rows = self._rows("SELECT jpeg FROM snapshots WHERE event_id = ?", min(event_id, MAX_ID))
+    def names(self) -> dict[str, list[str]]:
+        """Every camera and rule that has been counted, under whatever name it had."""
+        cameras = self._rows("SELECT camera FROM tallies UNION SELECT camera FROM counts")
+        rules = self._rows("SELECT DISTINCT name FROM tallies WHERE kind = 'event' ORDER BY 1")
+        return {"cameras": [name for (name,) in cameras], "rules": [name for (name,) in rules]}
+
+    def attachment(self, kind: Attachment, event_id: int) -> bytes | None:
+        table = ATTACHMENT_TABLES[kind]
+        rows = self._rows(f"SELECT * FROM {table} WHERE event_id = ?", min(event_id, MAX_ID))
+        return rows[0][1] if rows else None
+
+    def last_snapshot(self, camera: str, rules: Sequence[str]) -> bytes | None:
+        """Among the latest events only, so that a quiet camera costs no search of them all."""
+        rows = self._rows(
+            "SELECT jpeg FROM snapshots WHERE event_id = (SELECT max(id) FROM "
+            "(SELECT * FROM events ORDER BY id DESC LIMIT ?) "
+            "WHERE camera = ? AND rule IN (SELECT value FROM json_each(?)))",
+            *(PAGE_ROWS, camera, json.dumps(rules, ensure_ascii=False)),
+        )
         return rows[0][0] if rows else None
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
@@ -123,7 +163,7 @@ class Reader:
 
 
 def hour_of(moment: dt.datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:00")
+    return f"{moment.date()}T{moment.hour:02}:00"
 
 
 def _conditions(tests: dict[str, object]) -> tuple[str, list[object]]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from edge_app.core.errors import WatchError
+from edge_app.core.files import short_hash
 from edge_app.core.waiting import POLL_SECONDS, sleep_unless
 from edge_app.history.reading import Record
 from edge_app.history.store import Store, StoreError
@@ -21,6 +22,19 @@ MAX_WAITING = 10_000
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30.0
 """The bounds of the exponential backoff."""
 CLOSE_SECONDS = 3.0
+MAX_OFFERED = 1000
+NOT_YET_SECONDS = 0.2
+
+Deliver = Callable[[Sequence[Record]], int]
+"""Is offered the oldest events that wait, and says how many of them it has delivered."""
+
+
+def one_by_one(deliver: Callable[[Record], None]) -> Deliver:
+    def deliver_first(records: Sequence[Record]) -> int:
+        deliver(records[0])
+        return 1
+
+    return deliver_first
 
 
 class OutboxSender:
@@ -36,13 +50,13 @@ class OutboxSender:
         self,
         name: str,
         store: Store,
-        deliver: Callable[[Record], None],
+        deliver: Deliver,
         *,
         address: str,
         owner: str | None = None,
     ) -> None:
         self.name = name
-        self.key = " ".join((name, _digest(address), _digest(owner or address)))
+        self.key = " ".join((name, short_hash(address), short_hash(owner or address)))
         """What the store files its events under."""
         self._store = store
         self._deliver = deliver
@@ -95,34 +109,36 @@ class OutboxSender:
                 self._changed.wait_for(lambda: self._waiting or self._closing)
                 if not self._waiting:
                     return
-                record = self._waiting[0]
-            if not self._persist_with(record):
+            delivered = self._persist()
+            if not delivered:
                 return
             self._delivered_at = time.monotonic()
             with self._changed:
-                if self._waiting[0] is record:  # Otherwise a flood has pushed it out.
-                    self._waiting.popleft()
+                for record in delivered:
+                    if self._waiting[0] is record:  # Otherwise a flood has pushed it out.
+                        self._waiting.popleft()
             with suppress(StoreError):
-                self._store.mark_delivered(record, self.key)
+                self._store.mark_delivered(delivered, self.key)
             if not self._has_loaded:
                 self._load()
 
-    def _persist_with(self, record: Record) -> bool:
+    def _persist(self) -> Sequence[Record]:
+        """Those that were delivered, which is none only if it is time to close."""
         retry_seconds = FIRST_RETRY_SECONDS
         while True:
+            with self._changed:
+                offered, is_last_try = list(islice(self._waiting, MAX_OFFERED)), self._closing
             try:
-                self._deliver(record)
+                if count := self._deliver(offered):
+                    self._failure = ""
+                    return offered[:count]
             except Exception as error:
                 # Only our own messages are known to hold no secret.
                 words = str(error) if isinstance(error, WatchError) else f"{type(error).__name__}."
                 self._failure = f"{words} Events are kept until it answers."
+                is_last_try = sleep_unless(lambda: self._closing, retry_seconds)
+                retry_seconds = min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
             else:
-                self._failure = ""
-                return True
-            if sleep_unless(lambda: self._closing, retry_seconds):
-                return False
-            retry_seconds = min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+                sleep_unless(lambda: self._closing, NOT_YET_SECONDS)
+            if is_last_try:
+                return []

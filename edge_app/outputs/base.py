@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable
 
 from edge_app.alerts.results import Result
-from edge_app.outputs.messages import Event, Status
+from edge_app.alerts.rulebook import Rulebook
+from edge_app.outputs.messages import Event, Evidence, Status
 from edge_app.sources.base import Frame
 
 
@@ -37,6 +38,9 @@ class Output:
         """Names, each with what keeps it from its job or else "". The loop asks: do not wait."""
         return ()
 
+    def on_rules(self, rulebook: Rulebook) -> None:
+        """The rules or the lines have been edited."""
+
     def on_status(self, status: Status) -> None:
         """An alert was raised or cleared, or a camera's or a model's state changed."""
 
@@ -45,6 +49,9 @@ class Output:
 
     def on_result(self, result: Result) -> None:
         """A frame was judged. For outputs that do not need its pixels."""
+
+    def on_look(self, result: Result, evidence: Evidence) -> None:
+        """A model looked at a frame. It comes before that frame's events."""
 
     def on_frame(self, frame: Frame, result: Result) -> None:
         """A frame was judged. Its picture is shared: draw on a copy."""

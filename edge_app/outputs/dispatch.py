@@ -12,14 +12,23 @@ from dataclasses import replace
 from typing import Any
 
 from edge_app.alerts.results import Result
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.core.errors import WatchError
 from edge_app.outputs.base import Output
-from edge_app.outputs.messages import Event, Status
+from edge_app.outputs.messages import Event, Evidence, Status
 from edge_app.sources.base import Frame
 
 log = logging.getLogger(__name__)
 
-BACKLOGS = {"on_status": 256, "on_event": 10_000, "on_result": 1024, "on_frame": 8, "on_tick": 1}
+BACKLOGS = {
+    "on_rules": 1,
+    "on_status": 256,
+    "on_event": 10_000,
+    "on_result": 1024,
+    "on_look": 4,
+    "on_frame": 8,
+    "on_tick": 1,
+}
 """How many messages of each kind may wait for one output."""
 MAX_EVIDENCE_FRAMES = 8
 """Waiting events hold at most this many frames between them. Those beyond go without."""
@@ -43,6 +52,15 @@ class Dispatcher:
             for output in outputs
         ]
         self._problems: dict[str, str] = {}
+
+    def rules(self, rulebook: Rulebook) -> None:
+        for queue in self._queues:
+            queue.send("on_rules", rulebook)
+
+    def look(self, result: Result, evidence: Callable[[], Evidence]) -> None:
+        for queue in self._queues:
+            if queue.wants("on_look"):
+                queue.send("on_look", result, evidence(), about=result.camera)
 
     def status(self, status: Status) -> None:
         for queue in self._queues:
@@ -115,6 +133,9 @@ class _OutputQueue:
             return "It is stuck."
         return self._error if now - self._error_at < PROBLEM_SECONDS else ""
 
+    def wants(self, method: str) -> bool:
+        return method in self._wanted
+
     def send_event(self, event: Event) -> None:
         if "on_event" not in self._wanted:
             return
@@ -135,7 +156,7 @@ class _OutputQueue:
         with self._changed:
             if not self._wait_for(lambda: self._counts[kind] < self._limits[method]):
                 self._take(next(n for n, (other, _) in enumerate(self._waiting) if other == kind))
-                if self._limits[method] > 1:
+                if self._limits[method] > 1 and method != "on_look":
                     self._note("It cannot keep up, so some of its messages were dropped")
             self._counts[kind] += 1
             self._waiting.append((kind, arguments))

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from edge_app.alerts.lines import Line
 from edge_app.alerts.results import Result
-from edge_app.alerts.rules import Rule
 from edge_app.bundles.spec import UNKNOWN
 from edge_app.core.colours import (
     AMBER,
+    BLUE,
     DARK,
-    FONT,
     GREEN,
     GREY,
     RED,
@@ -26,6 +26,7 @@ from edge_app.core.colours import (
 )
 from edge_app.core.geometry import Rect, Size, letterbox, size_of
 from edge_app.core.images import Picture
+from edge_app.core.lettering import text_size, write_text
 from edge_app.outputs.messages import CameraStatus
 from edge_app.preprocess.cpu import resize_and_pad
 from edge_app.sources.base import Frame
@@ -38,75 +39,81 @@ MIN_LABELLED_BOX = 24
 """Narrower boxes, in pixels, get no caption: in a crowd the text would hide the faces."""
 
 
-class Annotator:
-    """Labels that some rule alerts on are red, other labels green, and unknown objects grey."""
+STANDING_COLOURS = {"breaks": RED, "satisfies": GREEN, "exempt": BLUE, "unknown": GREY}
 
-    def __init__(self, rules_by_camera: Mapping[str, list[Rule]]) -> None:
-        self._rules = rules_by_camera
 
-    def view(
-        self,
-        camera: CameraStatus,
-        latest: tuple[Frame, Result] | None,
-        *,
-        max_width: int,
-        output: str,
-    ) -> Picture:
-        """What a live display shows for a camera: its newest frame, or why there is none."""
-        size = Size(max_width, max_width * 9 // 16)
-        if camera.state == "fault":
-            return notice(size, "FAULT: NOT WATCHING", f"{camera.name}: {camera.reason}", AMBER)
-        if latest is None:
-            return notice(size, camera.state.upper(), camera.name, GREY)
-        canvas = self.annotate(latest[0].picture, latest[1], max_width=max_width, output=output)
-        if camera.state == "degraded":
-            corner = max(canvas.shape[1] - 260, 0), canvas.shape[0]
-            _tag(canvas, "DEGRADED: may miss people", corner, AMBER, 0.55)
-        return canvas
+def view(
+    camera: CameraStatus, latest: tuple[Frame, Result] | None, *, max_width: int, output: str
+) -> Picture:
+    """What a live display shows for a camera: its newest frame, or why there is none."""
+    size = Size(max_width, max_width * 9 // 16)
+    if camera.state == "fault":
+        return notice(size, "FAULT: NOT WATCHING", f"{camera.name}: {camera.reason}", AMBER)
+    if latest is None:
+        return notice(size, camera.state.upper(), camera.name, GREY)
+    canvas = annotate(latest[0].picture, latest[1], max_width=max_width, output=output)
+    if camera.state == "degraded":
+        corner = max(canvas.shape[1] - 260, 0), canvas.shape[0]
+        _tag(canvas, "DEGRADED: may miss people", corner, AMBER, 0.55)
+    return canvas
 
-    def annotate(
-        self, picture: Picture, result: Result, *, max_width: int | None = None, output: str = ""
-    ) -> Picture:
-        """An annotated copy, no wider than `max_width`. The banner shows what fires `output`."""
-        canvas, scale = shrunk(picture, max_width)
-        size = size_of(canvas)
-        unit = max(max(size) / 960, 0.6)
-        if result.segments:
-            _tint(canvas, result.segments, unit)
-        rules = self._rules.get(result.camera, [])
-        for rule in rules:
-            if rule.zone:
-                corners = np.rint(np.multiply(rule.zone, size)).astype(np.int32)
-                cv2.polylines(canvas, [corners], True, YELLOW, round(2 * unit), cv2.LINE_AA)
 
-        offending = {label for rule in rules for label in rule.labels}
-        detections = result.detections
-        for detection in detections:
-            left, top, right, bottom = (round(edge * scale) for edge in detection.box)
-            colour = (
-                GREY
-                if not detection.track_label
-                else RED
-                if detection.track_label in offending
-                else GREEN
-            )
-            cv2.rectangle(canvas, (left, top), (right, bottom), colour, round(2 * unit))
-            if right - left >= MIN_LABELLED_BOX * unit:
-                caption = f"{detection.track_label or detection.label + '?'} {detection.score:.2f}"
-                _tag(canvas, caption, (left, top), colour, 0.5 * unit)
+def annotate(
+    picture: Picture, result: Result, *, max_width: int | None = None, output: str = ""
+) -> Picture:
+    """An annotated copy, no wider than `max_width`. The banner shows what fires `output`."""
+    canvas = with_boxes(picture, result, max_width)
+    unit = _unit_of(canvas)
+    counts = Counter(d.track_label or UNKNOWN for d in result.detections if d.track)
+    facts = [f"{label}: {count}" for label, count in sorted(counts.items())]
+    if not result.path:
+        facts.append(f"{result.frames_per_second:.0f} frames/s")
+    top = 0
+    if names := [rule.name for rule in result.alerts if not output or rule.fires(output)]:
+        top = banner(canvas, f"ALERT: {', '.join(names)}", RED)
+    _tag(canvas, "   ".join([*facts, result.runtime]), (0, top), DARK, 0.55 * unit, below=True)
+    if result.scene:
+        caption = f"{result.scene.label.replace('_', ' ')} {result.scene.score:.2f}"
+        _tag(canvas, caption, (0, len(canvas)), DARK, 0.9 * unit)
+    return canvas
 
-        counts = Counter(s.track_label or UNKNOWN for s in detections if s.track)
-        facts = [f"{label}: {count}" for label, count in sorted(counts.items())]
-        if not result.path:
-            facts.append(f"{result.frames_per_second:.0f} frames/s")
-        top = 0
-        if names := [rule.name for rule in result.alerts if not output or rule.fires(output)]:
-            top = banner(canvas, f"ALERT: {', '.join(names)}", RED)
-        _tag(canvas, "   ".join([*facts, result.runtime]), (0, top), DARK, 0.55 * unit, below=True)
-        if result.scene:
-            caption = f"{result.scene.label.replace('_', ' ')} {result.scene.score:.2f}"
-            _tag(canvas, caption, (0, size.height), DARK, 0.9 * unit)
-        return canvas
+
+def with_boxes(picture: Picture, result: Result, max_width: int | None) -> Picture:
+    """A copy with its segments, zones, lines and boxes. A box's colour is its track's standing."""
+    canvas, scale = shrunk(picture, max_width)
+    size, unit = size_of(canvas), _unit_of(canvas)
+    if result.segments:
+        _tint(canvas, result.segments, unit)
+    for rule in result.rulebook.rules:
+        if rule.zone:
+            corners = np.rint(np.multiply(rule.zone, size)).astype(np.int32)
+            cv2.polylines(canvas, [corners], True, YELLOW, round(2 * unit), cv2.LINE_AA)
+    for line in result.rulebook.lines:
+        _draw_line(canvas, line, unit)
+    for detection in result.detections:
+        left, top, right, bottom = (round(edge * scale) for edge in detection.box)
+        colour = STANDING_COLOURS[result.standing_of(detection)]
+        cv2.rectangle(canvas, (left, top), (right, bottom), colour, round(2 * unit))
+        if right - left >= MIN_LABELLED_BOX * unit:
+            caption = f"{detection.track_label or detection.label + '?'} {detection.score:.2f}"
+            _tag(canvas, caption, (left, top), colour, 0.5 * unit)
+    return canvas
+
+
+def _unit_of(canvas: Picture) -> float:
+    return max(max(size_of(canvas)) / 960, 0.6)
+
+
+def _draw_line(canvas: Picture, line: Line, unit: float) -> None:
+    """With an arrow that points `in`."""
+    start, end = np.multiply(line.points, size_of(canvas))
+    across, down = (end - start) / np.linalg.norm(end - start)
+    middle = (start + end) / 2
+    points = start, end, middle, middle + 36 * unit * np.array([down, -across])
+    first, last, tail, tip = (tuple(np.rint(point).astype(int).tolist()) for point in points)
+    cv2.line(canvas, first, last, WHITE, round(2 * unit), cv2.LINE_AA)
+    cv2.arrowedLine(canvas, tail, tip, WHITE, round(2 * unit), cv2.LINE_AA, tipLength=0.35)
+    _tag(canvas, line.name, (tail[0] + 4, tail[1] - round(16 * unit)), DARK, 0.5 * unit)
 
 
 _PALETTE = np.array([class_colour(number) for number in range(256)], np.uint8)
@@ -130,8 +137,8 @@ def _tint(canvas: Picture, segments: Segmentation, unit: float) -> None:
         _tag(canvas, f"{label} {share:.0%}", corner, colour, 0.5 * unit, below=True)
 
 
-def as_jpeg(picture: Picture) -> bytes:
-    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, 78))[1].tobytes()
+def as_jpeg(picture: Picture, quality: int = 78) -> bytes:
+    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
 def shrunk(picture: Picture, max_width: int | None) -> tuple[Picture, float]:
@@ -147,14 +154,14 @@ def shrunk(picture: Picture, max_width: int | None) -> tuple[Picture, float]:
 def banner(canvas: Picture, text: str, colour: Colour) -> int:
     """Frame the picture in `colour`, write across its top, and give the height used."""
     width, height = size_of(canvas)
-    unit = max(max(width, height) / 960, 0.6)
-    scale = min(1.1 * unit, 0.94 * width / max(cv2.getTextSize(text, FONT, 1, 2)[0][0], 1))
-    (text_width, text_height), _ = cv2.getTextSize(text, FONT, scale, round(2 * unit))
+    unit = _unit_of(canvas)
+    scale = min(1.1 * unit, 0.94 * width / max(text_size(text, 1, 2).width, 1))
+    text_width, text_height = text_size(text, scale, round(2 * unit))
     depth = round(52 * unit)
     cv2.rectangle(canvas, (0, 0), (width, height), colour, round(10 * unit))
     cv2.rectangle(canvas, (0, 0), (width, depth), colour, cv2.FILLED)
     corner = (width - text_width) // 2, (depth + text_height) // 2 - round(2 * unit)
-    cv2.putText(canvas, text, corner, FONT, scale, WHITE, round(2 * unit), cv2.LINE_AA)
+    write_text(canvas, text, corner, scale, WHITE, round(2 * unit))
     return depth
 
 
@@ -163,7 +170,7 @@ def notice(size: Size, headline: str, detail: str, colour: Colour) -> Picture:
     canvas = np.full((size.height, size.width, 3), DARK, np.uint8)
     top = banner(canvas, headline, colour)
     for number, line in enumerate(textwrap.wrap(detail, max(size.width // 13, 10)), 2):
-        cv2.putText(canvas, line, (24, top + 30 * number), FONT, 0.65, WHITE, 1, cv2.LINE_AA)
+        write_text(canvas, line, (24, top + 30 * number), 0.65, WHITE)
     return canvas
 
 
@@ -197,8 +204,8 @@ def _tag(
     below: bool = False,
 ) -> None:
     thickness = max(round(2 * scale), 1)
-    (width, height), descent = cv2.getTextSize(text, FONT, scale, thickness)
-    margin = max(descent, 4)
+    width, height = text_size(text, scale, thickness)
+    margin = max(round(10 * scale), 4)
     left, top = corner[0], corner[1] if below else max(corner[1] - height - 2 * margin, 0)
     cv2.rectangle(
         canvas,
@@ -207,13 +214,5 @@ def _tag(
         colour,
         cv2.FILLED,
     )
-    cv2.putText(
-        canvas,
-        text,
-        (left + margin, top + margin + height),
-        FONT,
-        scale,
-        DARK if colour[1] > LIGHT_GREEN_LEVEL else WHITE,
-        thickness,
-        cv2.LINE_AA,
-    )
+    ink = DARK if colour[1] > LIGHT_GREEN_LEVEL else WHITE
+    write_text(canvas, text, (left + margin, top + margin + height), scale, ink, thickness)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 from pathlib import Path
 
@@ -26,22 +27,27 @@ _CRASH_PROOF = {
 class VideoWriter:
     """H.264, or MJPEG in an AVI. Each frame goes at its own time, so the clip plays at true speed.
 
-    A `live` file plays up to its last second even if it is never closed.
+    A `live` file plays up to its last second even if it is never closed. A `compact` one takes
+    more time and less space, and has its index first, for browsers.
     """
 
-    def __init__(self, path: Path, size: Size, frames_per_second: float, *, live: bool) -> None:
+    def __init__(
+        self, path: Path, size: Size, frames_per_second: float, *, live: bool, compact: bool = False
+    ) -> None:
         self._size = Size(*(side + side % 2 for side in size))
         self._rate = Fraction(frames_per_second).limit_denominator(1001)
         self._start_seconds: float | None = None
         self._number = self._key_number = -1
-        self._container = av.open(
-            str(path.absolute()), "w", container_options=_CRASH_PROOF if live else {}
-        )
+        layout = _CRASH_PROOF if live else {"movflags": "faststart"} if compact else {}
+        self._container = av.open(str(path.absolute()), "w", container_options=layout)
+        self._key_seconds = math.inf if compact else 1
         if path.suffix.lower() == ".avi":
             stream = self._container.add_stream("mjpeg", self._rate, {"qmin": "3", "qmax": "3"})
             stream.codec_context.pix_fmt = "yuvj420p"
         else:
             options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23"}
+            if compact:
+                options.update(preset="veryfast", crf="27", threads="1")
             stream = self._container.add_stream("h264", self._rate, options)
             stream.codec_context.pix_fmt = "yuv420p"
         stream.codec_context.width, stream.codec_context.height = self._size
@@ -58,7 +64,7 @@ class VideoWriter:
         frame = av.VideoFrame.from_ndarray(fitted(picture, self._size), "bgr24")
         frame = self._reformatter.reformat(frame, format=self._stream.codec_context.pix_fmt)
         frame.pts, frame.time_base, self._number = number, 1 / self._rate, number
-        if number - self._key_number >= self._rate:
+        if number - self._key_number >= self._key_seconds * self._rate:
             frame.pict_type, self._key_number = PictureType.I, number
         self._container.mux(self._stream.encode(frame))
 

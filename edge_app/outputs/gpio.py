@@ -48,14 +48,15 @@ class Pin(Output):
     def on_status(self, status: Status) -> None:
         self._has_ended = {camera.state for camera in status.cameras} == {"ended"}
         mode = self._settings.mode
-        wanted = status.healthy if mode == "healthy" else status.is_alerting(self.name)
+        is_alerting = status.is_alerting(self.name) and not status.muted
+        wanted = status.healthy if mode == "healthy" else is_alerting
         if mode != "beep" and wanted != (self._on_since is not None):
             self._on_since = time.monotonic() if wanted else None
             self._update()
             self._waker.wake()
 
     def on_event(self, event: Event) -> None:
-        if self._settings.mode == "beep":
+        if self._settings.mode == "beep" and not event.muted:
             self._beep_ends_at = time.monotonic() + self._settings.pulse_seconds
             with self._writing:
                 self._write(True)

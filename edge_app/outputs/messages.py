@@ -29,7 +29,7 @@ class Evidence:
     boxes: Sequence[Box] = ()
     """Everything that might be an object, however faint."""
     region: NDArray[np.bool_] | None = None
-    """Where a segmenter saw the class that made the event."""
+    """Where a segmenter saw the classes that the rules name."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Event:
     outputs: Sequence[str] | None = field(default=None, repr=False)
     """The outputs that its rule fires; None for all."""
     evidence: Evidence | None = field(default=None, repr=False)
+    muted: bool = False
+    """Whether it came during a mute."""
 
     @property
     def frame(self) -> Picture | None:
@@ -76,6 +78,7 @@ class Status:
     """Each model's and output's name, with what keeps it from doing its job, or else ""."""
     stalled: bool = False
     """A model has stopped answering in a way that only a restart can mend."""
+    muted: bool = False
 
     @property
     def healthy(self) -> bool:

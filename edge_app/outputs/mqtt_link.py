@@ -6,9 +6,9 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Union
 
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -25,11 +25,15 @@ LONGEST_RETRY_SECONDS = 5
 RESEND_SECONDS = 10.0
 """Topics that the broker refused are offered again this often."""
 FAREWELL_SECONDS = 1.0
+MAX_COMMAND_BYTES = 64
+
+Payload = Union[str, bytes]
 
 
 class BrokerLink:
     """`availability` is online while it is connected. Any other retained topic that matches one of
-    the filters `owned` is left from a renamed rule or camera, and is removed.
+    the filters `owned` is left from a renamed rule or camera, and is removed. `commands` has a
+    function for each topic that it obeys.
 
     It speaks MQTT 5, in which a broker says what it refuses, or 3.1.1 to one that does not.
     """
@@ -38,13 +42,15 @@ class BrokerLink:
         self,
         settings: MqttSettings,
         availability: str,
-        retained: Mapping[str, str],
+        retained: Mapping[str, Payload],
         owned: Sequence[str],
+        commands: Mapping[str, Callable[[str], None]],
     ) -> None:
         self._settings = settings
         self._availability = availability
         self._retained = {**retained, availability: "online"}
         self._owned = owned
+        self._commands = commands
         self._retaining = threading.Lock()
         self._connected = threading.Event()
         self._complaint = ""
@@ -53,7 +59,7 @@ class BrokerLink:
         self._unanswered: deque[tuple[str, paho.MQTTMessageInfo]] = deque()
         self._refused_topics: dict[str, str] = {}
         self._resent_at = 0.0
-        self._has_answered = self._is_shunned = False
+        self._has_answered = self._is_shunned = self._is_closed = False
         self._client = self._connect(MQTTProtocolVersion.MQTTv5)
 
     @property
@@ -63,12 +69,16 @@ class BrokerLink:
         )
         return complaint and f"The broker at {self._settings.host} {complaint}."
 
-    def retain(self, messages: Mapping[str, str]) -> None:
+    def retain(self, messages: Mapping[str, Payload]) -> None:
+        """These, and no others. An empty payload removes a topic."""
         with self._retaining:
-            changed = [t for t, payload in messages.items() if self._retained.get(t) != payload]
-            self._retained.update(messages)
+            if self._is_closed:
+                return
+            before = self._retained
+            self._retained = {self._availability: "online", **messages}
+            topics = {**before, **self._retained}
             if self._connected.is_set():
-                self._send(changed)
+                self._send([t for t in topics if before.get(t) != self._retained.get(t)])
 
     def publish(self, topic: str, payload: str) -> None:
         """Return once the broker has taken it. Paho sends it again after a reconnection."""
@@ -103,9 +113,13 @@ class BrokerLink:
                 self._resent_at = time.monotonic()
                 self._send(list(self._refused_topics))
 
-    def close(self, last_words: Mapping[str, str]) -> None:
+    def close(self, last_words: Mapping[str, Payload]) -> None:
         self._client.on_disconnect = None
-        self.retain({**last_words, self._availability: "offline"})
+        self.retain(last_words)
+        with self._retaining:
+            self._retained[self._availability], self._is_closed = "offline", True
+            if self._connected.is_set():
+                self._send([self._availability])
         if self._connected.is_set() and self._unanswered:
             last = self._unanswered[-1][1]
             sleep_unless(lambda: _is_settled(last), FAREWELL_SECONDS)
@@ -113,7 +127,7 @@ class BrokerLink:
 
     def _send(self, topics: Sequence[str]) -> None:
         for topic in topics:
-            message = self._client.publish(topic, self._retained[topic], qos=1, retain=True)
+            message = self._client.publish(topic, self._retained.get(topic), qos=1, retain=True)
             self._unanswered.append((topic, message))
 
     def _connect(self, protocol: MQTTProtocolVersion) -> paho.Client:
@@ -150,7 +164,7 @@ class BrokerLink:
         with self._retaining:
             self._send(list(self._retained))
             self._connected.set()
-        client.subscribe([(topic, 0) for topic in self._owned])
+        client.subscribe([(topic, 0) for topic in (*self._owned, *self._commands)])
 
     def _on_connect_fail(self, *_: Any) -> None:
         self._complaint = "cannot be reached, or failed its TLS check"
@@ -168,6 +182,10 @@ class BrokerLink:
             self._refusals[mid] = str(reason)
 
     def _on_message(self, client: paho.Client, _: Any, message: paho.MQTTMessage) -> None:
+        if obey := self._commands.get(message.topic):
+            if not message.retain:  # One that was left on the broker would act at every start.
+                obey(message.payload[:MAX_COMMAND_BYTES].decode(errors="replace"))
+            return
         with self._retaining:
             if message.topic not in self._retained:
                 if message.retain and message.payload:

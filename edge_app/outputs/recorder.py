@@ -15,7 +15,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.geometry import size_of
 from edge_app.core.images import WRITTEN_SUFFIXES, write_image
 from edge_app.outputs.base import Output, slug
-from edge_app.outputs.drawing import Annotator
+from edge_app.outputs.drawing import annotate
 from edge_app.sources.base import Frame, Source
 from edge_app.sources.stills import Stills
 
@@ -34,7 +34,7 @@ class Recorder(Output):
     keeps_every_frame = True
     is_product = True
 
-    def __init__(self, path: Path, sources: Mapping[str, Source], annotator: Annotator) -> None:
+    def __init__(self, path: Path, sources: Mapping[str, Source]) -> None:
         if path.suffix and not (
             path.is_dir() or _is_picture(path) or path.suffix.lower() in VIDEO_SUFFIXES
         ):
@@ -43,7 +43,6 @@ class Recorder(Output):
                 f"or a video ({', '.join(VIDEO_SUFFIXES)})."
             )
         self._sources = sources
-        self._annotator = annotator
         self._paths = {
             name: path.with_stem(f"{path.stem}-{slug(name)}") if len(sources) > 1 else path
             for name in sources
@@ -56,7 +55,7 @@ class Recorder(Output):
 
     def on_frame(self, frame: Frame, result: Result) -> None:
         path, source = self._paths[result.camera], self._sources[result.camera]
-        canvas = self._annotator.annotate(frame.picture, result)
+        canvas = annotate(frame.picture, result)
         if path.suffix.lower() in VIDEO_SUFFIXES:
             if result.camera not in self._videos:
                 from edge_app.outputs.encoding import VideoWriter

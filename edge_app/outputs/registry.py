@@ -5,23 +5,22 @@ from __future__ import annotations
 import logging
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from edge_app.alerts.rules import Rule
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.config import Config, EventSettings
 from edge_app.core.errors import WatchError
-from edge_app.history.database import default_folder
-from edge_app.history.reading import Record
-from edge_app.history.sender import OutboxSender
+from edge_app.history.sender import Deliver, OutboxSender, one_by_one
 from edge_app.history.store import Store
-from edge_app.outputs.base import Output
+from edge_app.outputs.base import Output, slug
 from edge_app.outputs.console import Console
-from edge_app.outputs.drawing import Annotator
-from edge_app.outputs.history import History
+from edge_app.outputs.controls import Mute, RuleEditing
+from edge_app.outputs.history import History, Recipient
+from edge_app.outputs.notify import open_services
 from edge_app.outputs.recorder import Recorder
 from edge_app.outputs.results import STANDARD_OUTPUT, ResultsFile
 from edge_app.outputs.screen import Screen, has_display
@@ -37,13 +36,15 @@ OUTBOX_FOLDER = "outbox"
 
 @dataclass(frozen=True)
 class Setup:
-    """What an output may need to know about the run. The maps are by camera name."""
+    """What an output may need to know about the run."""
 
     config: Config
     sources: Mapping[str, Source]
-    rules: Mapping[str, list[Rule]]
-    labels: Sequence[str]
-    """Those that the detectors give."""
+    """By camera name."""
+    rulebook: Rulebook
+    """As it is at the start."""
+    editor: RuleEditing
+    mute: Mute
     stop: Callable[[], None]
     is_command: bool = True
     """False inside someone's own program, whose output and folder are not ours to write to."""
@@ -72,9 +73,8 @@ def _results(setup: Setup) -> Iterator[Output]:
 
 def _pictures(setup: Setup) -> Iterator[Output]:
     show, save = setup.config.show, setup.config.save
-    annotator = Annotator(setup.rules)
     if show or (show is None and has_display()):
-        screen = Screen(annotator, setup.stop)
+        screen = Screen(setup.stop)
         try:
             screen.open()
         except WatchError as error:
@@ -87,7 +87,7 @@ def _pictures(setup: Setup) -> Iterator[Output]:
     if is_demo and setup.is_command and not (show or save or setup.config.web):
         save = DEMO_CLIP
     if save:
-        yield Recorder(save, setup.sources, annotator)
+        yield Recorder(save, setup.sources)
 
 
 def _service(setup: Setup) -> Iterator[Output]:
@@ -100,42 +100,57 @@ def _history_and_network(setup: Setup) -> Iterator[Output]:
     config = setup.config
     settings = config.events or EventSettings()
     is_kept = setup.is_live or config.events is not None
-    is_sent = config.mqtt or config.webhook
+    is_sent = config.mqtt or config.webhook or config.notify
     if not (is_sent or config.web or (is_kept and settings.enabled)):
         return
     with ExitStack() as cleanup:
-        folder = settings.folder or default_folder()
+        folder = config.state_folder
         if not (is_kept and (settings.enabled or is_sent)):
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="aipro-watch-")))
         elif not settings.enabled:
             folder /= OUTBOX_FOLDER
         store = cleanup.enter_context(closing(Store(folder, settings)))
-        senders = []
+        history, cameras, recipients = store if settings.enabled else None, list(setup.sources), []
 
-        def add_sender(name: str, address: str, deliver: Callable[[Record], None]) -> None:
-            sender = OutboxSender(name, store, deliver, address=address, owner=config.origin)
-            senders.append(cleanup.enter_context(closing(sender)))
+        def sender(name: str, address: str, deliver: Deliver) -> OutboxSender:
+            opened = OutboxSender(name, store, deliver, address=address, owner=config.origin)
+            return cleanup.enter_context(closing(opened))
 
         if config.web:
             from edge_app.outputs.web import Web
+            from edge_app.outputs.web.live import LiveView
 
-            yield Web(config.web, setup.rules, store if settings.enabled else None, setup.labels)
+            live = LiveView(cameras, setup.rulebook, setup.mute)
+            yield Web(config.web, live, setup.editor, history, config.state_folder)
         if config.mqtt:
             from edge_app.outputs.mqtt import Mqtt
 
-            broker = Mqtt(config.mqtt, setup.rules)
+            broker = Mqtt(config.mqtt, cameras, setup.rulebook, setup.mute, history)
             cleanup.callback(broker.disconnect)  # After the sender has sent its last events.
-            add_sender("mqtt", broker.address, broker.deliver)
+            outbox = sender("mqtt", broker.address, one_by_one(broker.deliver))
+            recipients.append(Recipient(outbox, ["mqtt"]))
             yield broker
         if config.webhook:
             from edge_app.outputs.webhook import post_event
 
-            url = config.webhook.url.get_secret_value()
-            add_sender("webhook", url, partial(post_event, config.webhook))
-        history = History(
-            store, settings.snapshots if settings.enabled else "none", senders, cleanup
-        )
-    yield history
+            url, post = config.webhook.url.get_secret_value(), partial(post_event, config.webhook)
+            recipients.append(Recipient(sender("webhook", url, one_by_one(post)), ["webhook"]))
+        for number, (person, service) in enumerate(zip(config.notify, open_services(config)), 1):
+            from edge_app.outputs.notify.camera_notices import CameraNotices
+            from edge_app.outputs.notify.notifier import Notifier
+
+            snapshot_of = partial(store.reader().attachment, "snapshot")
+            notifier = Notifier(service, config.language, snapshot_of)
+            name = f"notify-{slug(person.name) if person.name else number}"
+            outbox = sender(name, person.url.get_secret_value(), notifier.deliver)
+            cleanup.callback(notifier.finish)
+            recipients.append(
+                Recipient(outbox, ["notify", person.name or "notify"], is_person=True)
+            )
+            if person.lost_seconds:
+                yield CameraNotices(outbox, store, person.lost_seconds)
+        last = History(store, settings, recipients, cleanup)
+    yield last
 
 
 OPENERS = (_pins, _service, _console, _results, _pictures, _history_and_network)

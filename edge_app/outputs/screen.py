@@ -13,7 +13,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Size
 from edge_app.core.images import Picture
 from edge_app.outputs.base import Output
-from edge_app.outputs.drawing import Annotator, side_by_side
+from edge_app.outputs.drawing import side_by_side, view
 from edge_app.outputs.messages import CameraStatus, Status
 from edge_app.sources.base import Frame
 
@@ -35,8 +35,7 @@ class Screen(Output):
     name = "screen"
     is_watched = True
 
-    def __init__(self, annotator: Annotator, on_quit: Callable[[], None]) -> None:
-        self._annotator = annotator
+    def __init__(self, on_quit: Callable[[], None]) -> None:
         self._on_quit = on_quit
         self._window: Child | None = None
         self._cameras: tuple[CameraStatus, ...] = ()
@@ -95,6 +94,4 @@ class Screen(Output):
             self._on_quit()
 
     def _view(self, camera: CameraStatus, max_width: int) -> Picture:
-        return self._annotator.view(
-            camera, self._latest.get(camera.name), max_width=max_width, output=self.name
-        )
+        return view(camera, self._latest.get(camera.name), max_width=max_width, output=self.name)

@@ -15,6 +15,7 @@ from edge_app.config import Config, ModelSettings
 from edge_app.core.waiting import Waker
 from edge_app.model import Model
 from edge_app.outputs.base import Output
+from edge_app.outputs.controls import Mute
 from edge_app.outputs.dispatch import Dispatcher
 from edge_app.outputs.registry import Setup, open_outputs
 from edge_app.outputs.systemd import notify_address
@@ -28,6 +29,7 @@ from edge_app.sources.usb import UsbCamera
 from edge_app.watch.camera import Camera
 from edge_app.watch.pipeline import Pipeline
 from edge_app.watch.plan import Plan
+from edge_app.watch.rule_editor import RuleEditor
 from edge_app.watch.workers import ModelWorker
 
 RELEASE_SECONDS = 1.0
@@ -40,13 +42,13 @@ def assemble(
 ) -> Iterator[Pipeline]:
     """A pipeline that is ready to run. On the way out the outputs close first, pins included."""
     config = plan.config
-    rules = {name: plan.rules_for(name) for name in plan.sources}
     with ExitStack() as last, ExitStack() as first:
         # The stages already run side by side; splitting each only adds waiting.
         last.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
         waker = last.enter_context(closing(Waker()))
-        setup = Setup(config, plan.sources, rules, plan.object_labels, stop=waker.stop)
+        editor, mute = RuleEditor(plan.checker, plan.rulebook, waker.wake), Mute()
+        setup = Setup(config, plan.sources, editor.current, editor, mute, stop=waker.stop)
         outputs = make_outputs(setup)
         dispatcher = Dispatcher(outputs, blocking=lambda: not (setup.is_live or waker.is_stopping))
         first.enter_context(closing(dispatcher))
@@ -64,7 +66,6 @@ def assemble(
                 settings.title,
                 _make_feed(plan, settings, workers, outputs, waker),
                 workers,
-                rules[settings.title],
                 min_per_second=min(settings.min_analysed_per_second, settings.analysed_per_second),
             )
             for settings in config.camera
@@ -73,7 +74,7 @@ def assemble(
         # A network camera that is down is likely to come back; a missing device is likely a typo.
         waits = any(s.live and not isinstance(s, UsbCamera) for s in plan.sources.values())
         waits = waits or bool(notify_address())
-        yield Pipeline(cameras, workers, dispatcher, waker, wait_for_cameras=waits)
+        yield Pipeline(cameras, workers, dispatcher, waker, editor, mute, wait_for_cameras=waits)
 
 
 def _open_worker(
@@ -81,8 +82,7 @@ def _open_worker(
 ) -> ModelWorker:
     config, bundle = plan.config, plan.bundles[name]
     min_score = config.min_score if settings.min_score is None else settings.min_score
-    rules = [rule for rule in plan.rules if rule.reads(name, bundle.spec.labels)]
-    thresholds = Thresholds.of(bundle.spec, min_score, rules)
+    thresholds = Thresholds.of(bundle.spec, min_score)
     per_second = None if config.every_frame else settings.per_second or bundle.spec.per_second
     model = Model(
         bundle,

@@ -9,8 +9,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from edge_app.alerts.engine import AlertEngine, Decision
+import numpy as np
+
+from edge_app.alerts.engine import AlertEngine, Decision, Models
 from edge_app.alerts.results import Result
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.states import Look
 from edge_app.alerts.subjects import Subject
@@ -23,6 +26,7 @@ from edge_app.sources.base import Frame
 from edge_app.sources.feed import Feed
 from edge_app.sources.sampling import FeedFrame
 from edge_app.sources.tampering import FROZEN
+from edge_app.tasks.segment import Segmentation
 from edge_app.watch.health import Health
 from edge_app.watch.scheduler import Scheduled, Scheduler
 from edge_app.watch.workers import ModelWorker
@@ -33,14 +37,13 @@ RATE_WINDOW_FRAMES = 30
 
 
 class Camera:
-    """A camera that is at fault has no alerts."""
+    """A camera that is at fault has no alerts, and neither has one before `follow`."""
 
     def __init__(
         self,
         name: str,
         feed: Feed,
         workers: Sequence[ModelWorker],
-        rules: Sequence[Rule],
         *,
         min_per_second: float,
         clock: Clock = time.monotonic,
@@ -50,21 +53,27 @@ class Camera:
         self.health = Health(feed, workers, min_per_second, clock)
         self._runtime = workers[0].model.runtime
         self._clock = clock
-        zones = {
-            worker.name: list(
-                {r.zone for r in rules if r.zone and r.reads(worker.name, worker.model.spec.labels)}
-            )
-            for worker in workers
-            if worker.model.spec.task == "classify"
-        }
-        self._scheduler = Scheduler(feed, workers, zones)
-        self._engine = AlertEngine({w.name: (w.model.spec, w.thresholds) for w in workers}, rules)
+        self._workers = workers
+        self._scheduler = Scheduler(feed, workers)
+        self._engine = AlertEngine(self._models(), Rulebook())
+        self._rulebook = Rulebook()
         self._last_looks: dict[str, tuple[FeedFrame, Look[Any]]] = {}
         self._finish_times: deque[float] = deque(maxlen=RATE_WINDOW_FRAMES)
 
     @property
     def done(self) -> bool:
         return self._scheduler.done
+
+    def follow(self, rulebook: Rulebook) -> None:
+        """The workers must have taken it first."""
+        self._rulebook = rulebook.for_camera(self.name)
+        self._engine.follow(self._models(), self._rulebook)
+        rules = self._rulebook.rules
+        self._scheduler.zones = {
+            name: list({rule.zone for rule in rules if rule.zone and rule.reads(name, spec.labels)})
+            for name, (spec, _) in self._models().items()
+            if spec.task == "classify"
+        }
 
     def start_frame(self) -> bool:
         return self._scheduler.start_frame(
@@ -93,6 +102,22 @@ class Camera:
             self._engine.forget_model(name)
         return CameraStatus(self.name, state, reason, tuple(self._engine.alerts))
 
+    def evidence(self, models: Sequence[str]) -> Evidence:
+        """The newest frame that these looked at, with whatever any model has seen."""
+        item = max((self._last_looks[name][0] for name in models), key=lambda item: item.index)
+        labels = {label for rule in self._rulebook.rules for label in rule.labels}
+        boxes, region = [], None
+        for _, look in self._last_looks.values():
+            if isinstance(seen := look.prediction, Detections):
+                boxes += seen.xyxy.tolist()
+            elif isinstance(seen, Segmentation):
+                wanted = [n for n, label in enumerate(seen.class_names) if label in labels]
+                region = np.isin(seen.class_map, wanted)
+        return Evidence(item.frame, item.background, boxes, region)
+
+    def _models(self) -> Models:
+        return {worker.name: (worker.model.spec, worker.thresholds) for worker in self._workers}
+
     def _collect(self, scheduled: Scheduled) -> dict[str, Look[Any]]:
         looks = {}
         for name, (item, job) in scheduled.jobs.items():
@@ -117,7 +142,9 @@ class Camera:
         can_see = self._engine.sees_object and item.flaw != FROZEN
         self.health.flaw = "" if can_see else item.flaw
         if self.health.blindness:
-            decision = Decision(decision.observations, (), ())
+            decision = Decision(
+                decision.observations, tallies=[t for t in decision.tallies if t.kind != "event"]
+            )
         self._finish_times.append(now)
         result = Result(
             self.name,
@@ -128,7 +155,11 @@ class Camera:
             path=str(frame.path) if frame.path else None,
             observations=decision.observations,
             analysed_by=tuple(looks),
+            rulebook=self._rulebook,
             alerts=decision.alerts,
+            broken=decision.broken,
+            standings=decision.standings,
+            tallies=decision.tallies,
             latency_seconds=time.monotonic() - frame.arrived,
             frames_per_second=(len(self._finish_times) - 1)
             / max(now - self._finish_times[0], 1e-6),
@@ -137,8 +168,6 @@ class Camera:
 
     def _event(self, rule: Rule, subject: Subject, clock: dt.datetime) -> Event:
         """Its picture is the frame that the model looked at, which need not be the newest."""
-        item, look = self._last_looks[subject.model]
-        boxes = look.prediction.xyxy.tolist() if isinstance(look.prediction, Detections) else []
         return Event(
             clock.astimezone(),
             self.name,
@@ -147,5 +176,5 @@ class Camera:
             subject.score_for(rule.labels),
             subject.box,
             rule.outputs,
-            Evidence(item.frame, item.background, boxes, subject.region),
+            self.evidence([subject.model]),
         )

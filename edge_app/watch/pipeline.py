@@ -9,11 +9,16 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.core.waiting import Waker
+from edge_app.outputs.controls import Mute
 from edge_app.outputs.dispatch import Dispatcher
 from edge_app.outputs.messages import Status
 from edge_app.watch.camera import Camera
+from edge_app.watch.rule_editor import RuleEditor
 from edge_app.watch.workers import ModelWorker
 
 IDLE_SECONDS = 0.2
@@ -31,9 +36,14 @@ class Pipeline:
         workers: Sequence[ModelWorker],
         outputs: Dispatcher,
         waker: Waker,
+        editor: RuleEditor,
+        mute: Mute,
         *,
         wait_for_cameras: bool,
     ) -> None:
+        self.editor = editor
+        self._rulebook: Rulebook | None = None
+        self._mute = mute
         self._cameras = cameras
         self._turns = deque(cameras)
         self._workers = workers
@@ -52,6 +62,8 @@ class Pipeline:
         while not self._waker.is_stopping and not all(camera.done for camera in self._cameras):
             if not is_busy:
                 self._waker.wait(IDLE_SECONDS)
+            if self.editor.current is not self._rulebook:
+                self._follow(self.editor.current)
             self._publish_results()
             is_busy = self._start_frames()
             now = time.monotonic()
@@ -71,6 +83,14 @@ class Pipeline:
         """Safe in any thread, and in a signal handler."""
         self._waker.stop()
 
+    def _follow(self, rulebook: Rulebook) -> None:
+        self._rulebook = rulebook
+        for worker in self._workers:
+            worker.follow(rulebook)
+        for camera in self._cameras:
+            camera.follow(rulebook)
+        self._outputs.rules(rulebook)
+
     def _start_frames(self) -> bool:
         """Offer each camera a turn. One that takes it goes to the back, so they share fairly."""
         served = [camera for camera in self._turns if camera.start_frame()]
@@ -85,17 +105,21 @@ class Pipeline:
                 told = self._status.cameras[number]
                 if told.state in ("starting", "preparing") or told.alerts != tuple(result.alerts):
                     self._publish_status()
+                if result.analysed:
+                    self._outputs.look(result, partial(camera.evidence, result.analysed_by))
                 for event in events:
-                    self._outputs.event(event)
+                    self._outputs.event(replace(event, muted=bool(self._mute.seconds_left)))
                 self._outputs.frame(frame, result)
 
     def _publish_status(self) -> None:
         runtimes = {worker.name: worker.model.runtime for worker in self._workers}
+        models = ((name, runtime.degraded) for name, runtime in runtimes.items())
         status = Status(
             tuple(camera.check() for camera in self._cameras),
             tuple((name, runtime.name) for name, runtime in runtimes.items()),
-            (*((name, r.degraded) for name, r in runtimes.items()), *self._outputs.problems()),
+            (*models, *self._outputs.problems(), ("rules", self.editor.problem)),
             any(camera.health.is_stalled for camera in self._cameras),
+            bool(self._mute.seconds_left),
         )
         if status != self._status:
             self._status = status

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
 from edge_app.board.header import find_line
 from edge_app.bundles.bundle import Bundle, open_bundle
 from edge_app.config import Config
-from edge_app.core.errors import WatchError, suggest
+from edge_app.core.errors import WatchError
 from edge_app.sources import source_for
-from edge_app.sources.address import is_address, parse_address
+from edge_app.sources.address import is_address
 from edge_app.sources.base import Source
 from edge_app.sources.demo import Demo
+from edge_app.watch.rule_checks import RuleChecker, twins
 
 log = logging.getLogger(__name__)
-
-OUTPUT_NAMES = ("console", "screen", "gpio", "web", "mqtt", "webhook")
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,9 @@ class Plan:
     config: Config
     sources: dict[str, Source]
     bundles: dict[str, Bundle]
-    rules: list[Rule]
-
-    def rules_for(self, camera: str) -> list[Rule]:
-        return [rule for rule in self.rules if not rule.cameras or camera in rule.cameras]
-
-    @property
-    def object_labels(self) -> list[str]:
-        specs = [bundle.spec for bundle in self.bundles.values() if bundle.spec.task == "detect"]
-        return [label for spec in specs for label in spec.labels]
+    checker: RuleChecker
+    rulebook: Rulebook
+    """The configuration's, without the page's edits."""
 
     def destinations(self) -> list[str]:
         """Where some rule's alerts will reach a person or a machine, in words."""
@@ -48,7 +42,11 @@ class Plan:
             "webhook": config.webhook and "the webhook",
         }
         outputs += [(name, words) for name, words in others.items() if words]
-        return [words for name, words in outputs if any(rule.fires(name) for rule in self.rules)]
+        for number, person in enumerate(config.notify, 1):
+            words = f"the notification {person.name or number}"
+            outputs += [("notify", words), (person.name or "notify", words)]
+        rules = self.rulebook.rules
+        return list({words: 0 for name, words in outputs if any(r.fires(name) for r in rules)})
 
 
 def make_plan(config: Config) -> Plan:
@@ -66,52 +64,17 @@ def make_plan(config: Config) -> Plan:
     _refuse_twins("models", [bundle.name for bundle in opened])
 
     bundles = {bundle.name: bundle for bundle in opened}
-    rules = _default_rules(opened) if config.rules is None else config.rules
-    rules = [_with_camera_names(rule, config) for rule in rules]
-    _refuse_twins("rules", [rule.name for rule in rules])
-    outputs = [*OUTPUT_NAMES, *(pin.name for pin in config.gpio)]
-    for rule in rules:
-        _check_names(rule, "models", rule.models, bundles)
-        _check_labels(rule, [bundles[name] for name in rule.models or bundles])
-        _check_names(rule, "cameras", rule.cameras, sources)
-        _check_names(rule, "outputs", rule.outputs or (), outputs)
-    plan = Plan(config, sources, bundles, rules)
-    for rule in (rule for rule in rules if rule.without):  # Only boxes can be on one another.
-        _check_names(rule, "without", [*rule.without, *rule.labels], plan.object_labels)
-    return plan
+    _refuse_twins("notifications", [person.name for person in config.notify if person.name])
+    checker = RuleChecker(config, {name: bundle.spec for name, bundle in bundles.items()})
+    rulebook = checker.rulebook(config.rules, config.lines)
+    if complaints := checker.complaints(rulebook):
+        raise WatchError(complaints[0])
+    for rule in rulebook.rules:
+        _warn_of_shared_labels(rule, opened)
+    return Plan(config, sources, bundles, checker, rulebook)
 
 
-def _default_rules(bundles: Sequence[Bundle]) -> list[Rule]:
-    """Each listens to its own model alone. Those after the first of a name take the model's too."""
-    rules: dict[str, Rule] = {}
-    for bundle in bundles:
-        if alert := bundle.spec.alert:
-            name = f"{alert.name}-{bundle.name}" if alert.name in rules else alert.name
-            rules[name] = Rule(name=name, labels=alert.labels, models=[bundle.name])
-    return list(rules.values())
-
-
-def _with_camera_names(rule: Rule, config: Config) -> Rule:
-    """A rule may give a network camera by its address, or by the start of it."""
-    addresses = {
-        camera.title: parse_address(text)
-        for camera in config.camera
-        if is_address(text := camera.source.get_secret_value())
-    }
-    names = []
-    for given in rule.cameras:
-        if is_address(given) and given not in addresses and "~" not in given.split("/")[2]:
-            start = parse_address(given)
-            exact = [n for n, address in addresses.items() if address.location == start.location]
-            longer = [n for n, a in addresses.items() if a.location.startswith(start.location)]
-            names += exact or longer or [str(start)]
-        else:
-            names.append(given)
-    return rule.model_copy(update={"cameras": names})
-
-
-def _check_labels(rule: Rule, bundles: Sequence[Bundle]) -> None:
-    _check_names(rule, "labels", rule.labels, [n for bundle in bundles for n in bundle.spec.labels])
+def _warn_of_shared_labels(rule: Rule, bundles: Sequence[Bundle]) -> None:
     for label in () if rule.models else rule.labels:
         if len(owners := [bundle.name for bundle in bundles if label in bundle.spec.labels]) > 1:
             log.warning(
@@ -121,17 +84,8 @@ def _check_labels(rule: Rule, bundles: Sequence[Bundle]) -> None:
 
 
 def _refuse_twins(kind: str, names: list[str]) -> None:
-    for name in names:
-        if names.count(name) > 1:
-            raise WatchError(f"Two {kind} are called '{name}'. Give each a name of its own.")
-
-
-def _check_names(rule: Rule, key: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise WatchError(
-                f"Rule '{rule.name}': {key}: there is no '{name}'. {suggest(name, known)}"
-            )
+    if complaints := twins(kind, names):
+        raise WatchError(complaints[0])
 
 
 def _protect_inputs(config: Config) -> None:

@@ -32,13 +32,12 @@ class Scheduler:
     not wait for a `per_second` model.
     """
 
-    def __init__(
-        self, feed: Feed, workers: Sequence[ModelWorker], zones: Mapping[str, Sequence[Polygon]]
-    ) -> None:
+    def __init__(self, feed: Feed, workers: Sequence[ModelWorker]) -> None:
+        self.zones: Mapping[str, Sequence[Polygon]] = {}
+        """The parts of the picture that each classifier looks at too."""
         self._feed = feed
         self._gated = [worker for worker in workers if not worker.per_second]
         self._paced = [(w, RateLimit(w.per_second)) for w in workers if w.per_second]
-        self._zones = zones
         self._gate = Gate({worker.model.spec.task for worker in workers})
         self._recent_jobs = {w.name: deque[Job](maxlen=MEMORY_LAG_JOBS) for w in workers}
         self._next: FeedFrame | None = None
@@ -95,5 +94,5 @@ class Scheduler:
             earlier = next((job for job in reversed(recent) if job.done()), None)
         else:  # Always the same one, whichever have finished.
             earlier = recent[0] if len(recent) == MEMORY_LAG_JOBS else None
-        recent.append(worker.submit(item, self._zones.get(worker.name, ()), earlier))
+        recent.append(worker.submit(item, self.zones.get(worker.name, ()), earlier))
         return item, recent[-1]

@@ -7,8 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any
 
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.states import Look, Thresholds
 from edge_app.alerts.subjects import Polygon
 from edge_app.core.geometry import bounding_rect, size_of
@@ -39,6 +41,7 @@ class ModelWorker:
         self.name = model.name
         self.thresholds = thresholds
         self.per_second = per_second
+        self._task = model.task
         self._on_done = on_done
         self._clock = clock
         # One frame more than the runtime can serve, to preprocess while the others infer. With no
@@ -48,6 +51,13 @@ class ModelWorker:
         self._running: dict[Job, float] = {}
         self._prepared_at = clock()
         self._job_seconds: deque[float] = deque(maxlen=TIMED_JOBS)
+
+    def follow(self, rulebook: Rulebook) -> None:
+        """Decode down to the lowest score that these rules can use."""
+        rules = [rule for rule in rulebook.rules if rule.reads(self.name, self.model.spec.labels)]
+        self.thresholds = self.thresholds.under(rules)
+        if self.thresholds.decoded != self._task.min_score:
+            self._task = replace(self._task, min_score=self.thresholds.decoded)
 
     @property
     def has_room(self) -> bool:
@@ -88,7 +98,7 @@ class ModelWorker:
 
     def _look(self, item: FeedFrame, zones: Sequence[Polygon], earlier: Job | None) -> Look[Any]:
         memory = earlier.result().memory if earlier and not earlier.exception() else None
-        started, content, task = self._clock(), item.frame.content, self.model.task
+        started, content, task = self._clock(), item.frame.content, self._task
         size = size_of(content)
         prediction, memory = task.follow(content, item.seconds, memory)
         in_zones = {

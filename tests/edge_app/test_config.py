@@ -149,12 +149,12 @@ def test_a_rule_may_name_a_camera_by_its_address():
             "rules: [{name: a, labels: face, cameras: 'rtsp://nvr/1'}]"
         )
     )
-    assert [len(plan.rules_for(name)) for name in plan.sources] == [1, 0]
+    assert [len(plan.rulebook.for_camera(name).rules) for name in plan.sources] == [1, 0]
 
 
 def test_each_models_default_rule_is_its_own():
     shutil.copytree(BUILT_IN / "mask", "spare")
-    rules = make_plan(load("camera: demo\nmodel: [mask, spare]")).rules
+    rules = make_plan(load("camera: demo\nmodel: [mask, spare]")).rulebook.rules
     assert [(r.name, r.models) for r in rules] == [
         ("no-mask", ["mask"]),
         ("no-mask-spare", ["spare"]),

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,8 @@ def test_its_bundle_alerts(lite):
 def test_its_history_opens_whole_and_its_outbox_is_delivered():
     Path("state").mkdir()
     shutil.copy(RELEASED / "events.sqlite", "state")
+    report = "events", "--report", "--format", "json"
+    before = json.loads(run(*report).stdout)
     with Webhook() as hook:
         events = {"keep_days": 99999}
         run(
@@ -43,9 +47,13 @@ def test_its_history_opens_whole_and_its_outbox_is_delivered():
         run("events", "--counts", "--until", "2027-01-03", "--format", "json").stdout
     )
     assert [row["count"] for row in counts] == [1] * 4
+    assert json.loads(run(*report).stdout)[: len(before)] == before
+    assert [sum(row[key] for row in before) for key in ("seen", "events")] == [4, 2]
+    with closing(sqlite3.connect("state/events.sqlite")) as database:  # It can be rolled back to.
+        assert database.execute("PRAGMA user_version").fetchone() == (1,)
 
 
 @pytest.mark.parametrize("text", (RELEASED / "manual.yaml").read_text().split("---\n"))
 def test_its_manuals_examples_load(text):
     Path("watch.yaml").write_text(text)
-    assert make_plan(load_config(Path("watch.yaml"), {})).rules
+    assert make_plan(load_config(Path("watch.yaml"), {})).rulebook.rules

@@ -7,8 +7,10 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
 from edge_app.config import MqttSettings
+from edge_app.outputs.controls import Mute
 from edge_app.outputs.mqtt import Mqtt
 from tests.support import pictures
 from tests.support.app import RunningApp, fetch, run, write_config
@@ -28,7 +30,9 @@ def test_states_discovery_an_outage_and_the_last_will():
             "--config", write_config(camera={"source": camera.url, "name": name}, mqtt=mqtt)
         ) as app:
             wait_for(lambda: any('"watching"' in state for state in heard.on("/state")))
-            alert, fault = map(json.loads, heard.on("/config"))
+            alert, fault = (
+                json.loads(text) for topic, text in heard.messages if "/binary_sensor/" in topic
+            )
             assert alert["name"] == f"{name} no-mask"
             assert alert["state_topic"].count("/") == 5
             assert (heard.on(alert["state_topic"])[-1], fault["device_class"]) == ("OFF", "problem")
@@ -88,7 +92,9 @@ def test_two_instances_under_one_node_keep_each_others_topics():
         settings = MqttSettings(host="127.0.0.1", port=broker.port, node="box")
         outputs = []
         for camera in ("first", "second"):
-            outputs.append(Mqtt(settings, {camera: [Rule(name="rule", labels="face")]}))
+            outputs.append(
+                Mqtt(settings, [camera], Rulebook([Rule(name="rule", labels="face")]), Mute())
+            )
             wait_for(lambda: any(camera in topic for topic in retained(broker)))  # noqa: B023
         wait_for(lambda: sum("/alert/" in topic for topic in retained(broker)) == 2)
         for output in outputs:
@@ -127,6 +133,42 @@ def test_a_broker_that_hangs_up_on_mqtt_5_is_spoken_to_in_the_older_version():
 
     with Broker() as broker, socket.create_server(("127.0.0.1", 0)) as door:
         threading.Thread(target=admit_only_the_older, args=(door, broker.port), daemon=True).start()
-        output = Mqtt(MqttSettings(host="127.0.0.1", port=door.getsockname()[1]), {"door": []})
+        output = Mqtt(
+            MqttSettings(host="127.0.0.1", port=door.getsockname()[1]), ["door"], Rulebook(), Mute()
+        )
         wait_for(lambda: output.on_tick() or "online" in retained(broker).values())
         output.disconnect()
+
+
+def test_home_assistant_gets_counts_the_snapshot_and_the_mute_and_follows_an_edit():
+    with Broker() as broker, MjpegCamera(pictures.masked()) as camera:
+        config = write_config(
+            camera={"source": camera.url, "name": "门", "frozen_seconds": 0},
+            mqtt={"host": "127.0.0.1", "port": broker.port, "node": "box"},
+            lines={"name": "gate", "points": [[0.5, 0], [0.5, 1]]},
+            web=0,
+            gpio=16,
+        )
+        with Subscriber(broker.port) as heard, RunningApp("--config", config) as app:
+            wait_for(lambda: heard.on("/today") and app.states() == ["watching"])
+            entities = {e["name"]: e for e in map(json.loads, heard.on("/config"))}
+            for command in ("nonsense", "ON"):
+                heard.say(entities["Mute"]["command_topic"], command)
+            wait_for(lambda: heard.on(entities["Mute minutes"]["state_topic"])[-1] == "10")
+            camera.show(pictures.bare())
+            today = entities["门 events today"]["state_topic"]
+            wait_for(lambda: json.loads(heard.on(today)[-1])["events"] == 1)
+            snapshot = entities["门 snapshot"]["image_topic"]
+            assert wait_for(lambda: heard.on(snapshot))[-1].startswith("\udcff\udcd8")
+            assert heard.on(entities["门 gate in today"]["state_topic"]) == ['{"in": 0, "out": 0}']
+            assert 1 not in app.levels()
+            heard.say(entities["Mute"]["command_topic"], "0")
+            wait_for(app.is_high)
+
+            app.change("DELETE", "events/1")
+            wait_for(lambda: snapshot not in retained(broker))
+            app.change("PUT", "rules", {"rules": [{"name": "new", "labels": "mask"}], "lines": []})
+            wait_for(lambda: heard.on("/alert/new")[-1:] == ["ON"])
+            assert not [
+                topic for topic in retained(broker) if "no-mask" in topic or "gate" in topic
+            ]

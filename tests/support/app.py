@@ -97,6 +97,12 @@ class RunningApp:
         assert status == 200, body
         return json.loads(body)
 
+    def change(self, method, path, body=None, **headers):
+        """The status, and the JSON if there is any."""
+        data = None if body is None else json.dumps(body).encode()
+        status, answer = fetch(f"{self.url}api/{path}", method=method, data=data, headers=headers)
+        return status, json.loads(answer) if answer.startswith(b"{") else answer
+
     def states(self):
         return [camera["state"] for camera in self.api("status")["cameras"]]
 

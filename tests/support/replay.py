@@ -1,11 +1,13 @@
 """The alert engine, fed with made-up predictions."""
 
 import datetime as dt
+from collections import Counter
 
 import numpy as np
 
 from edge_app.alerts.engine import AlertEngine
 from edge_app.alerts.results import Result
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.states import Look, Thresholds
 from edge_app.bundles.spec import ModelSpec
@@ -37,11 +39,24 @@ def seen(*things, labels=DETECTOR.labels):
 
 
 class Replay:
-    """Plays `script`, a function from the time to a prediction, under one rule."""
+    """Plays `script`, a function from the time to a prediction, under one rule and any `others`."""
 
-    def __init__(self, script, seconds, *, rate=25, spec=DETECTOR, flag=None, clock=NOON, **keys):
+    def __init__(
+        self,
+        script,
+        seconds,
+        *,
+        rate=25,
+        spec=DETECTOR,
+        flag=None,
+        clock=NOON,
+        others=(),
+        lines=(),
+        **keys,
+    ):
         rule = Rule(name="rule", labels=keys.pop("labels", "face"), **keys)
-        self.engine = AlertEngine({"model": (spec, Thresholds.of(spec, flag, [rule]))}, [rule])
+        self.models = {"model": (spec, Thresholds.of(spec, flag).under([rule, *others]))}
+        self.engine = AlertEngine(self.models, Rulebook([rule, *others], lines))
         self.results, self.events = [], []
         self._rate, self._clock = rate, clock
         self.play(script, 0, seconds)
@@ -52,7 +67,7 @@ class Replay:
             looks = {"model": Look(script(seconds), size, seconds)}
             decision = self.engine.update(looks, seconds, self._clock)
             self.events += [seconds] * len(decision.triggered)
-            keys = {"observations": decision.observations, "alerts": decision.alerts}
+            keys = {key: value for key, value in vars(decision).items() if key != "triggered"}
             self.results.append(Result("door", number, seconds, "", analysed_by=["model"], **keys))
 
     @property
@@ -61,7 +76,13 @@ class Replay:
 
     @property
     def arrivals(self):
-        return [label for result in self.results for label in result.arrivals]
+        return list(self.counts("arrival").elements())
+
+    def counts(self, kind):
+        counts = Counter()
+        for tally in (tally for result in self.results for tally in result.tallies):
+            counts[tally.name] += tally.change * (tally.kind == kind)
+        return +counts
 
     @property
     def tracks(self):

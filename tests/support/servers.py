@@ -147,7 +147,9 @@ class Subscriber:
         client = self._client = paho.Client(
             paho.CallbackAPIVersion.VERSION2, name or "listener", clean_session=bool(name)
         )
-        client.on_message = lambda _, __, m: self.messages.append((m.topic, m.payload.decode()))
+        client.on_message = lambda _, __, m: self.messages.append(
+            (m.topic, m.payload.decode(errors="surrogateescape"))
+        )
         client.on_connect = lambda *_: client.subscribe("#", qos=1)
         client.on_subscribe = lambda *_: subscribed.put(True)
         client.reconnect_delay_set(1, 1)
@@ -163,6 +165,9 @@ class Subscriber:
     def __exit__(self, *_):
         self._client.disconnect()
         self._client.loop_stop()
+
+    def say(self, topic, payload):
+        self._client.publish(topic, payload, qos=1)
 
     def catch_up(self):
         """Wait for all that the broker has retained."""

@@ -34,7 +34,7 @@ def mixed(
     random: np.random.Generator,
     chance: float,
 ) -> tuple[list[Picture], NDArray[np.float32]]:
-    """Mixup or CutMix of square pictures with their neighbours. `targets` is [pictures, classes]."""
+    """Mixup or CutMix of each square picture with the last. `targets` is [pictures, classes]."""
     new_pictures, new_targets = list(pictures), targets.copy()
     for row, picture in enumerate(pictures):
         if not chance or random.random() >= chance:

@@ -18,6 +18,7 @@ cache_gb: 6
 
 alert_on: face
 alert_name: no-mask
+alert_message: {en: Please put on a mask, zh: 请佩戴口罩}
 credits:
   - Face Mask Detection, by andrewmvd (CC0)
   - AIZOO FaceMaskDataset, cut from WIDER FACE (CC BY-NC-ND 4.0) and MAFA

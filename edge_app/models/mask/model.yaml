@@ -29,6 +29,7 @@ min_side: 12.0
 alert:
   name: no-mask
   labels: [face]
+  message: {en: Please put on a mask, zh: 请佩戴口罩}
 accuracy: {ap50: 0.8736, ap: 0.4749, precision: 0.8962, recall: 0.8143, f1: 0.8533}
 credits:
 - Face Mask Detection, by andrewmvd (CC0)

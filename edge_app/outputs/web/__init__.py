@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import ssl
 import threading
-from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
 from edge_app.alerts.results import Result
-from edge_app.alerts.rules import Rule
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.config import WebSettings
 from edge_app.core.errors import WatchError
 from edge_app.history.store import Store
 from edge_app.outputs.base import Output
+from edge_app.outputs.controls import RuleEditing
 from edge_app.outputs.messages import Event, Status
+from edge_app.outputs.web.control_routes import ControlRoutes
+from edge_app.outputs.web.guard import MAX_BODY_BYTES, Guard, add_headers
+from edge_app.outputs.web.history_routes import HistoryRoutes
 from edge_app.outputs.web.live import LiveView
+from edge_app.outputs.web.live_routes import LiveRoutes
 from edge_app.outputs.web.metrics import Metrics
-from edge_app.outputs.web.routes import make_application
 from edge_app.sources.base import Frame
 
 log = logging.getLogger(__name__)
@@ -37,12 +42,20 @@ class Web(Output):
     def __init__(
         self,
         settings: WebSettings,
-        rules: Mapping[str, list[Rule]],
+        live: LiveView,
+        editor: RuleEditing,
         store: Store | None,
-        labels: Sequence[str] = (),
+        state_folder: Path,
     ) -> None:
-        self._live = LiveView(rules)
-        self._metrics = Metrics(self._live, labels)
+        self._live = live
+        self._metrics = Metrics(live, editor.choices()["objects"])
+        tls, guard = _tls_context(settings), Guard(settings, state_folder, live.name_of)
+        application = web.Application(middlewares=[guard.admit], client_max_size=MAX_BODY_BYTES)
+        application.on_response_prepare.append(add_headers)
+        application.add_routes(guard.routes())
+        application.add_routes(LiveRoutes(live, self._metrics).routes())
+        application.add_routes(HistoryRoutes(store).routes())
+        application.add_routes(ControlRoutes(editor, live.mute).routes())
         # A malformed request is the sender's problem, and its text may hold a password.
         logging.getLogger("aiohttp.server").addFilter(
             lambda record: (
@@ -51,7 +64,7 @@ class Web(Output):
         )
         self._loop = asyncio.new_event_loop()
         self._runner = web.AppRunner(
-            make_application(settings, self._live, self._metrics, store),
+            application,
             access_log=None,
             handler_cancellation=True,
             shutdown_timeout=0.2,
@@ -59,7 +72,7 @@ class Web(Output):
             max_field_size=MAX_HEADER_BYTES,
         )
         try:
-            self._loop.run_until_complete(self._listen(settings))
+            self._loop.run_until_complete(self._listen(settings, tls))
         except OSError as error:
             self._loop.run_until_complete(self._runner.cleanup())
             self._loop.close()
@@ -68,15 +81,19 @@ class Web(Output):
             ) from error
         self.port: int = self._runner.addresses[0][1]
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        log.info("The page is at http://%s:%d/", host, self.port)
+        log.info("The page is at %s://%s:%d/", "https" if tls else "http", host, self.port)
         self._thread = threading.Thread(
             target=self._loop.run_forever, name="web-server", daemon=True
         )
         self._thread.start()
 
-    async def _listen(self, settings: WebSettings) -> None:
+    async def _listen(self, settings: WebSettings, tls: ssl.SSLContext | None) -> None:
         await self._runner.setup()
-        await web.TCPSite(self._runner, settings.host, settings.port).start()
+        await web.TCPSite(self._runner, settings.host, settings.port, ssl_context=tls).start()
+
+    def on_rules(self, rulebook: Rulebook) -> None:
+        self._live.rulebook = rulebook
+        self._metrics.start_series()
 
     def on_status(self, status: Status) -> None:
         self._live.status = status
@@ -96,3 +113,17 @@ class Web(Output):
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+def _tls_context(settings: WebSettings) -> ssl.SSLContext | None:
+    if not settings.certificate_file:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:  # With no passphrase given, OpenSSL would wait at a terminal for one.
+        context.load_cert_chain(settings.certificate_file, settings.key_file, password="")
+    except OSError as error:
+        raise WatchError(
+            f"web: cannot load {settings.certificate_file} and its key ({error.strerror}). Both "
+            "must be PEM files that this user may read, with no passphrase."
+        ) from error
+    return context

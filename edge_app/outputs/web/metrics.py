@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import get_args
 
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from edge_app.alerts.lines import Direction
 from edge_app.alerts.results import Result
 from edge_app.outputs.messages import Event
 from edge_app.outputs.web.live import LiveView
@@ -34,6 +37,7 @@ class Metrics(Collector):
         )
         self._arrivals = counter("arrivals", "Objects, counted once each.", "label")
         self._events = counter("events", "Events.", "rule")
+        self._crossings = counter("crossings", "Tracks across a line.", "line", "direction")
         self._latency = prometheus.Histogram(
             "aipro_latency_seconds",
             "From a frame's arrival to its result.",
@@ -42,13 +46,20 @@ class Metrics(Collector):
             registry=self._registry,
         )
         self._last_index: dict[str, int] = {}
-        # A series that appears with its first count hides that count from rate() and increase().
-        for camera, rules in live.rules.items():
+        self._labels = labels
+        self.start_series()
+
+    def start_series(self) -> None:
+        """A series that appears with its first count hides that from rate() and increase()."""
+        for camera in (camera.name for camera in self._live.status.cameras):
+            rulebook = self._live.rulebook.for_camera(camera)
             for family in (self._frames, self._analysed, self._dropped, self._latency):
                 family.labels(camera)
-            for rule in rules:
+            for rule in rulebook.rules:
                 self._events.labels(camera, rule.name)
-            for label in labels:
+            for line, direction in product(rulebook.lines, get_args(Direction)):
+                self._crossings.labels(camera, line.name, direction)
+            for label in self._labels:
                 self._arrivals.labels(camera, label)
 
     def count_result(self, result: Result) -> None:
@@ -60,8 +71,11 @@ class Metrics(Collector):
         if result.analysed:
             self._analysed.labels(camera).inc()
             self._latency.labels(camera).observe(result.latency_seconds)
-        for label in result.arrivals:
-            self._arrivals.labels(camera, label).inc()
+        for tally in result.tallies:
+            if tally.kind == "arrival":
+                self._arrivals.labels(camera, tally.name).inc()
+            elif tally.kind in get_args(Direction):
+                self._crossings.labels(camera, tally.name, tally.kind).inc()
 
     def count_event(self, event: Event) -> None:
         self._events.labels(event.camera, event.rule).inc()
@@ -81,7 +95,7 @@ class Metrics(Collector):
         )
         for camera in status.cameras:
             watching.add_metric([camera.name], camera.state == "watching")
-            for rule in self._live.rules[camera.name]:
+            for rule in self._live.rulebook.for_camera(camera.name).rules:
                 active.add_metric([camera.name, rule.name], rule in camera.alerts)
         parts = GaugeMetricFamily(
             "aipro_part_degraded",
@@ -95,6 +109,9 @@ class Metrics(Collector):
             "aipro_degraded",
             "1 while any part, or any camera, is degraded.",
             bool(status.degraded),
+        )
+        yield GaugeMetricFamily(
+            "aipro_muted_seconds", "What is left of a mute.", self._live.mute.seconds_left
         )
         yield CounterMetricFamily(
             "aipro_pictures_encoded", "JPEGs made for viewers.", self._live.pictures_encoded

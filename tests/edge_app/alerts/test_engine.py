@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.alerts.engine import AlertEngine
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.states import Look, Thresholds
 from edge_app.bundles.spec import ModelSpec
@@ -201,8 +202,8 @@ def test_a_scene_that_wavers_between_a_rules_labels_dwells():
 @pytest.mark.parametrize(("models", "events"), [([], 1), (["masks"], 0), (["any-face"], 1)])
 def test_a_rule_may_listen_to_one_of_two_models_that_share_a_label(models, events):
     rule = Rule(name="no-mask", labels="face", models=models)
-    known = DETECTOR, Thresholds.of(DETECTOR, None, [])
-    engine = AlertEngine({"masks": known, "any-face": known}, [rule])
+    known = DETECTOR, Thresholds.of(DETECTOR, None)
+    engine = AlertEngine({"masks": known, "any-face": known}, Rulebook([rule]))
     triggered = []
     for seconds in np.arange(0, 2, 0.1):
         looks = {"masks": seen((MASK,)), "any-face": seen((FACE,))}

@@ -10,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from edge_app.alerts.standing import Tally
 from edge_app.config import EventSettings, WebhookSettings
 from edge_app.core.errors import WatchError
 from edge_app.core.images import Jpeg
 from edge_app.history import store as store_module
 from edge_app.history.reading import Query, Reader, as_csv
-from edge_app.history.sender import OutboxSender
+from edge_app.history.reports import report
+from edge_app.history.sender import OutboxSender, one_by_one
 from edge_app.history.store import NewEvent, Store, StoreError
 from edge_app.outputs.history import History
 from edge_app.outputs.messages import Event, Evidence
@@ -43,12 +45,14 @@ def add(store, *, camera="door", at=None, jpeg=b"jpeg", to=()):
         "score": 0.5,
         "box": [1, 2, 3, 4],
     }
-    store.add(NewEvent(record, at, jpeg, list(to)))
+    store.add(NewEvent(record, at, {"snapshot": jpeg}, list(to)))
     return record
 
 
 def sender(store, deliver, address="here", owner=None):
-    return closing(OutboxSender("webhook", store, deliver, address=address, owner=owner))
+    return closing(
+        OutboxSender("webhook", store, one_by_one(deliver), address=address, owner=owner)
+    )
 
 
 def refuse(record):
@@ -110,14 +114,17 @@ def test_a_disk_that_others_filled_costs_snapshots_but_no_events():
 def test_what_cannot_be_written_now_is_written_later():
     FOLDER.touch()
     with opened() as store:
-        store.count("2027-01-01T08:00", "door", "mask")
+        store.count("door", Tally(dt.datetime(2027, 1, 1, 8), "arrival", "mask"))
         with pytest.raises(StoreError):
             add(store)
         FOLDER.unlink()
         add(store)
     assert ids() == [2, 1]
     assert (
-        Reader(FOLDER, {("2027-01-01T08:00", "door", "mask"): 2}).counts(Query())[0]["count"] == 3
+        Reader(FOLDER, {("2027-01-01T08:00", "door", "arrival", "mask"): 2}).counts(Query())[0][
+            "count"
+        ]
+        == 3
     )
 
 
@@ -208,7 +215,7 @@ def test_with_no_history_an_event_is_kept_only_until_it_is_delivered():
 
 def test_an_event_whose_snapshot_fails_is_stored():
     broken = Evidence(Frame(Jpeg(b"junk", (64, 64), "a frame")))
-    with opened() as store, closing(History(store, "pixelated", [], ExitStack())) as history:
+    with opened() as store, closing(History(store, EventSettings(), [], ExitStack())) as history:
         history.on_event(Event(dt.datetime.now(), "door", "rule", "face", 0.9, evidence=broken))
     assert [record["snapshot"] for record in stored()] == [False]
 
@@ -231,3 +238,31 @@ def test_an_errcode_under_status_200_is_a_failure_with_its_explanation():
 
     with RawServer(answer) as hook, pytest.raises(WatchError, match=r"93000 invalid key \.\.\.\)"):
         post_event(WebhookSettings(url=f"{hook.url}send?key=S3CRET-KEY"), {"id": 1})
+
+
+def test_a_deleted_event_leaves_no_trace_of_its_pictures():
+    with opened() as store:
+        add(store, jpeg=b"A FACE" * 999, to=["webhook"])
+        store.attach(1, "clip", b"A FACE" * 999)
+        assert (store.mark_wrong(1, True), ids(wrong=True)) == (True, [1])
+        assert (store.delete(1), store.delete(1), store.mark_wrong(1, True)) == (True, False, False)
+        store.attach(1, "clip", b"A FACE")
+    assert not any(b"A FACE" in path.read_bytes() for path in FOLDER.iterdir())
+
+
+def test_a_count_that_moves_after_it_was_saved_is_still_one_person():
+    clock = dt.datetime(2027, 1, 1, 8, 59)
+    with opened() as store:
+        store.count("=门", Tally(clock, "outcome", "not_compliant"))
+        store.count("=门", Tally(clock, "in", "gate"))
+        store.save()
+        store.count("=门", Tally(clock, "outcome", "not_compliant", -1))
+        store.count("=门", Tally(clock, "outcome", "corrected"))
+        unsaved = report(store.reader(), Query())
+        store.save()
+    assert unsaved == report(Reader(FOLDER), Query())
+    assert run("events", "--report", "--format", "csv").stdout.splitlines() == [
+        "\ufeffday,camera,seen,compliant,corrected,not_compliant,compliance_percent,events,"
+        "gate in,gate out",
+        "2027-01-01,'=门,0,0,1,0,100,0,1,0",
+    ]

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edge_app.alerts.rulebook import Rulebook
 from edge_app.alerts.rules import Rule
 from edge_app.alerts.states import Thresholds
 from edge_app.core.errors import ModelError
@@ -78,7 +79,7 @@ class Rig:
         self.classifier = FakeModel("scenes", CLASSIFIER, classify)
         self.workers = [
             ModelWorker(
-                model, Thresholds.of(model.spec, None, []), lambda: None, **keys, clock=self.clock
+                model, Thresholds.of(model.spec, None), lambda: None, **keys, clock=self.clock
             )
             for model, keys in ((self.detector, {}), (self.classifier, {"per_second": 1}))
         ]
@@ -89,7 +90,8 @@ class Rig:
             Rule(name="no-mask", labels="face"),
             Rule(name="left", labels="harbor", zone=left, dwell_seconds=100),
         ]
-        self.camera = Camera("door", feed, self.workers, rules, min_per_second=2, clock=self.clock)
+        self.camera = Camera("door", feed, self.workers, min_per_second=2, clock=self.clock)
+        self.camera.follow(Rulebook(rules))
         feed.start()
 
     def play(self, seconds, contents=filmed(ROOM), rate=5):  # noqa: B008
