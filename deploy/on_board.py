@@ -40,6 +40,7 @@ def install(request: Request) -> str:
         releases.drop_unused_models(release, notes.pop("models"))
         releases.write_notes(release, notes)
         system.set_up_commands()
+        system.provide_font(Path(system.FONT.name))
         system.share_display("the screen" in notes["destinations"])
         _switch(release, current, request)
     except BaseException:
@@ -71,9 +72,7 @@ def status(request: Request) -> str:
     destinations = releases.notes_of(current)["destinations"]
     route = f"Alerts go to {', '.join(destinations)}."
     if not destinations:
-        route = (
-            "Alerts go nowhere but the log: add --gpio, --show or --web, or set mqtt or webhook."
-        )
+        route = "Alerts go nowhere but the log: add --gpio, --show or --web, or set notify or mqtt."
     return f"Release {current.name} is running ({service['StatusText']}). {route}"
 
 

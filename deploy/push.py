@@ -16,6 +16,7 @@ from deploy import wheels
 from deploy.app_parts import pack_app
 from deploy.errors import PushError
 from deploy.ssh import Board
+from deploy.system import FONT
 
 PASSWORD_VARIABLE = "AIPRO_WATCH_WEB_PASSWORD"
 
@@ -158,6 +159,8 @@ def push_to(board: Board, options: argparse.Namespace, scratch: Path) -> str:
             if board.facts["packages"].get(package.name) != package.stat().st_size
         ]
         files.update({f"packages/{package.name}": package for package in missing})
+        if FONT.exists() and not board.facts["has_font"]:
+            files[FONT.name] = FONT
         megabytes = sum(package.stat().st_size for package in missing) / 1e6
         plan = (
             f"{len(missing)} packages ({megabytes:.1f} MB) for Python {board.facts['python']}, "

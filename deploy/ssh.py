@@ -37,6 +37,7 @@ print(json.dumps({
     "glibc_minor": int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1]),
     "is_root": os.getuid() == 0,
     "has_npu": bool(glob.glob("/dev/davinci[0-9]*")),
+    "has_font": bool(glob.glob("/usr/share/fonts/truetype/wqy/wqy-microhei.ttc")),
     "has_systemd": os.path.isdir("/run/systemd/system"),
     "packages": {os.path.basename(path): os.path.getsize(path) for path in packages},
 }))

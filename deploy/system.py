@@ -16,6 +16,7 @@ HOME = Path("/opt", NAME)
 STATE, CACHE = Path("/var/lib", NAME), Path("/var/cache", NAME)
 UNIT = Path("/etc/systemd/system", f"{NAME}.service")
 AUTOSTART = Path("/etc/xdg/autostart", f"{NAME}-display.desktop")
+FONT_PACKAGE, FONT = "fonts-wqy-microhei", Path("/usr/share/fonts/truetype/wqy/wqy-microhei.ttc")
 DEVICE_GROUPS = ("video", "gpio", "HwHiAiUser", "HwDmUser", "HwBaseUser")
 
 _MARK = '"""From AIpro Watch\'s push.sh'
@@ -92,6 +93,21 @@ def set_up_commands() -> None:
                 package.mkdir(parents=True, exist_ok=True)
                 (package / "__init__.py").write_text(_IMPORTER)
                 runner.write_text(_RUNNER)
+
+
+def provide_font(sent: Path) -> None:
+    """One for Chinese names on video: the pusher's own if it sent one, else the distribution's."""
+    if FONT.exists():
+        return
+    if sent.exists():
+        FONT.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(sent, FONT)
+        return
+    try:
+        run("timeout", "60", "apt-get", "install", "--download-only", "-y", FONT_PACKAGE)
+        run("apt-get", "install", "--no-download", "-y", FONT_PACKAGE)
+    except (PushError, OSError):
+        print(f"Chinese names cannot be drawn on video until {FONT_PACKAGE} is installed here.")
 
 
 def share_display(wanted: bool) -> None:

@@ -42,7 +42,7 @@ from export.onnx_repairs import repair, rounded_to_half
 from train.checkpoint import Checkpoint
 from train.device import MindSporeRuntime
 from train.systems import system_named
-from train.systems.second_stage import cascade_of
+from train.trained import as_cascade
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def export_bundle(checkpoint: Checkpoint, folder: Path, picture: Picture) -> nn.
         draft = Path(scratch, folder.name)
         if stage := checkpoint.second_stage:
             _export_network(stage, draft / SECOND_STAGE_FOLDER, picture)
-            checkpoint = replace(checkpoint, spec=_as_cascade(checkpoint.spec, stage))
+            checkpoint = replace(checkpoint, spec=as_cascade(checkpoint.spec, stage))
         network = _export_network(checkpoint, draft, picture)
         files = [path for path in draft.rglob("*") if path.is_file()]
         for path in sorted(files, key=lambda path: path == draft / SPEC_FILE):
@@ -85,16 +85,6 @@ def _export_network(checkpoint: Checkpoint, folder: Path, picture: Picture) -> n
     _write(network, checkpoint.spec, folder, picture)
     _verify(open_bundle(folder), MindSporeRuntime(network), picture)
     return network
-
-
-def _as_cascade(spec: ModelSpec, stage: Checkpoint) -> ModelSpec:
-    """The second stage was validated as the whole cascade, so the threshold and metrics are its."""
-    if stage.spec.labels[:-1] != spec.labels:
-        raise WatchError("The second stage was trained for a detector with other classes.")
-    keys = {"format_version": 2, "cascade": spec.cascade or cascade_of(stage.recipe)}
-    return spec.model_copy(
-        update={**keys, "min_score": stage.spec.min_score, "accuracy": stage.spec.accuracy}
-    )
 
 
 def as_batch(picture: Picture, size: Size, spec: ModelSpec) -> Picture:

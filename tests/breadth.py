@@ -17,6 +17,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
+import rasterio
 
 from edge_app.core.images import read_image
 from edge_app.sources.demo import SAMPLE_PICTURE
@@ -130,7 +132,74 @@ def export(video):
         timed(f"export {name}", "--ckpt_file", name, "--file_name", f"new-{name}", module="export")
 
 
-PARTS = {f.__name__: f for f in (usage, sizes, crowd, folders, labels, cameras, viewers, export)}
+def rules(video):
+    for count in (1, 100):
+        zones = [[[n / 200, 0], [1, 0], [1, 1]] for n in range(count)]
+        keys = {
+            "rules": [{"name": n, "labels": "face", "zone": zone} for n, zone in enumerate(zones)],
+            "lines": [{"name": n, "points": zone[::2]} for n, zone in enumerate(zones)],
+        }
+        timed(f"{count} rules and lines", "--config", write_config(camera=str(video), **keys))
+        with redirect_stdout(None), RunningApp("--camera", "demo", "--web", 0) as app:
+            wait_for(lambda: app.states() == ["watching"])
+            started = time.perf_counter()
+            app.change("PUT", "rules", keys)
+            wait_for(lambda: len(app.api("status")["cameras"][0]["rules"]) == count)  # noqa: B023
+            seconds = time.perf_counter() - started
+        print(f"  saved through the API, and in force: {seconds:.2f} s")
+
+
+def clips(video):
+    for is_on in (False, True):
+        config = write_config(camera=str(video), motion=True, events={"clips": is_on})
+        timed(f"the history, with clips {is_on}", "--config", config)
+
+
+def collect(video):
+    for count in (10, 1000):
+        timed(f"collect {count}", "collect", count, "--camera", video, "--count", count)
+
+
+def maps(video):
+    picture = cv2.resize(read_image(SAMPLE_PICTURE), (1098, 1098)).transpose(2, 0, 1)
+    for repeats in (1, 10):
+        side, place = 1098 * repeats, rasterio.Affine(10, 0, 399960, 0, -10, 4500000)
+        with rasterio.open(
+            "a.tif", "w", "GTiff", side, side, 4, "EPSG:32650", place, "uint16"
+        ) as file:
+            for band in range(4):
+                file.write(np.tile(picture[band % 3], (repeats, repeats)) * np.uint16(9), band + 1)
+        for saved in ("classes.tif", "map.png"):
+            command = [sys.executable, "-m", "edge_app", "map", "a.tif", "--bands", "3,2,1"]
+            command += ["--save", saved, "--results", "tiles.geojson"]
+            started, peak_bytes = time.perf_counter(), 0
+            with psutil.Popen(command, stdout=subprocess.DEVNULL) as app:
+                while app.poll() is None:
+                    with suppress(psutil.Error):
+                        family = (p.memory_full_info().pss for p in (app, *app.children()))
+                        peak_bytes = max(peak_bytes, sum(family))
+                    time.sleep(0.2)
+            seconds, megabytes = time.perf_counter() - started, peak_bytes / 1e6
+            print(f"{side} px to {saved}: {seconds:.1f} s, {megabytes:.0f} MB, exit {app.poll()}")
+
+
+PARTS = {
+    f.__name__: f
+    for f in (
+        usage,
+        sizes,
+        crowd,
+        folders,
+        labels,
+        cameras,
+        viewers,
+        export,
+        rules,
+        clips,
+        collect,
+        maps,
+    )
+}
 
 if __name__ == "__main__":
     video = Path(sys.argv[1]).absolute()

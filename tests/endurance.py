@@ -1,7 +1,8 @@
 """Measurements under load, against real servers on loopback. They print figures and assert nothing.
 
 python -m tests.endurance streams VIDEO | recovery VIDEO | gating VIDEO | cost VIDEO... |
-    start VIDEO | privacy PICTURES COCO.json | soak | history
+    start VIDEO | privacy PICTURES COCO.json | soak | history | clips VIDEO... |
+    without PICTURES PEOPLE.onnx HELMETS.onnx
 """
 
 import os
@@ -14,8 +15,9 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -139,15 +141,47 @@ def cost(*videos, seconds=40):
                     [psutil.Process(app.process.pid), *app.children()],
                     [psutil.Process(floor.pid)],
                 )
-                spent = []
-                for pause in (seconds, 0):
-                    spent.append(
-                        [sum(sum(p.cpu_times()[:2]) for p in family) for family in families]
-                    )
-                    time.sleep(pause)
+                ours, theirs = cpu_percent(families, seconds)
                 floor.kill()
-        ours, theirs = np.diff(spent, axis=0)[0] * 100 / seconds
         print(f"{video.name}: {ours:.1f}% of a core, against {theirs:.1f}%: {ours / theirs:.2f}")
+
+
+def clips(*videos, seconds=40):
+    """The CPU time of two apps on one 1080p stream at once, with clips and without."""
+    for video in videos:
+        clip = as_h264(video, "clip.mp4", "-vf", "scale=1920:1080", "-r", "25", "-t", "20")
+        with RtspServer(clip) as server, ExitStack() as running:
+            families = []
+            for is_on in (True, False):
+                events = {"clips": is_on, "folder": str(is_on)}
+                config = write_config(camera=server.urls[0], events=events).replace(f"{is_on}.yaml")
+                app = running.enter_context(RunningApp("--config", config))
+                time.sleep(4)
+                families.append([psutil.Process(app.process.pid), *app.children()])
+            on, off = cpu_percent(families, seconds)
+        print(f"{video.name}: {on:.1f}% of a core, against {off:.1f}%: {on / off:.2f}")
+
+
+def cpu_percent(families, seconds):
+    """Of a core, for each list of processes."""
+    spent = []
+    for pause in (seconds, 0):
+        spent.append([sum(sum(p.cpu_times()[:2]) for p in family) for family in families])
+        time.sleep(pause)
+    return np.diff(spent, axis=0)[0] * 100 / seconds
+
+
+def without(folder, people, helmets):
+    """Single pictures, by whether any head in them is labelled bare."""
+    data = read_labelled(folder)
+    is_bare = {str(i.path): data.labels.index("head") in i.class_id for i in data.images}
+    for models, person in (([helmets], "Person"), ([people, helmets], "person")):
+        rule = {"name": "no-helmet", "labels": person, "without": "Hardhat"}
+        config = write_config(camera=str(folder), model=list(map(str, models)), rules=rule)
+        lines = results("--config", config)
+        for bare in (True, False):
+            alerts = [bool(line["alerts"]) for line in lines if is_bare[line["path"]] == bare]
+            print(f"{person}, a bare head {bare}: {sum(alerts)} of {len(alerts)} alert")
 
 
 def start(video):
@@ -268,6 +302,11 @@ def history(count=100_000):
                 row,
             )
             database.execute("INSERT INTO snapshots VALUES (?, zeroblob(4000))", (number,))
+        for hour, camera in product(range(365 * 24), range(8)):
+            key = time.strftime("%Y-%m-%dT%H:00", time.gmtime(now - hour * 3600)), camera
+            database.execute("INSERT INTO counts VALUES (?, ?, 'face', 9)", key)
+            for kind, name in (("outcome", "compliant"), ("outcome", "corrected"), ("event", "r")):
+                database.execute("INSERT INTO tallies VALUES (?, ?, ?, ?, 3)", (*key, kind, name))
     day = time.strftime("%Y-%m-%d", time.localtime(now - count * 19))
     with RunningApp("--config", write_config(camera="demo", web=0, events=True)) as app:
         for path in (
@@ -277,6 +316,10 @@ def history(count=100_000):
             f"events?until={day}",
             "events/5/snapshot.jpg",
             "counts",
+            f"report?since={day}",
+            "report",
+            "report.csv",
+            "names",
             "events.csv",
         ):
             times = []
@@ -296,6 +339,18 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(AIPRO_WATCH_STATE=f"{folder}/state", PYTHONPATH=str(ROOT))
-        {f.__name__: f for f in (streams, recovery, gating, cost, start, privacy, soak, history)}[
-            name
-        ](*videos)
+        {
+            f.__name__: f
+            for f in (
+                streams,
+                recovery,
+                gating,
+                cost,
+                clips,
+                without,
+                start,
+                privacy,
+                soak,
+                history,
+            )
+        }[name](*videos)

@@ -31,8 +31,10 @@ def main(arguments: Sequence[str]) -> None:
 
     # MindSpore takes seconds to load, which the messages above need not wait for.
     from train.checkpoint import LAST
+    from train.comparison import compare
     from train.session import prepare_run, prepare_second_stage
     from train.systems import system_named
+    from train.systems.detection import DetectionSystem
 
     if {"-h", "--help"}.intersection(arguments):
         for key, field in system_named(keys.get("system")).recipe_type.model_fields.items():
@@ -43,7 +45,10 @@ def main(arguments: Sequence[str]) -> None:
     trainer.run()
     if second_stage := prepare_second_stage(trainer):
         second_stage.run()
-    folder = trainer.recipe.output_dir
+    folder, system = trainer.recipe.output_dir, trainer.system
+    old = trainer.recipe.pretrained_checkpoint
+    if old and isinstance(system, DetectionSystem) and trainer.world.rank == 0:
+        print(compare(old, str(folder / LAST), system.held_out, system.spec.labels))
     print(f"Done. Next: python -m export --ckpt_file {folder / LAST} --file_name {folder / name}")
 
 

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from edge_app.core.errors import WatchError, suggest
-from train.checkpoint import BEST, LAST, Checkpoint, put_weights, weights_of
+from train.checkpoint import BEST, LAST, Checkpoint, Weights, put_weights, weights_of
 from train.device import MindSporeRuntime, World
 from train.optimizers import learning_rate
 from train.plots import write_history
@@ -36,14 +36,20 @@ class Trainer:
     """Trains one system.
 
     Each batch is drawn from a generator seeded by its step and worker, and the schedule is a
-    function of the step, so a resumed run gives the same weights as an unbroken one.
+    function of the step, so a resumed run gives the same weights as an unbroken one. `retained`
+    are starting weights whose knowledge is to be kept.
     """
 
     def __init__(
-        self, system: System[Any], world: World, resumed: Checkpoint | None = None
+        self,
+        system: System[Any],
+        world: World,
+        resumed: Checkpoint | None = None,
+        retained: Weights | None = None,
     ) -> None:
         self.system = system
         self.world = world
+        self.retained = retained
         self.recipe: Recipe = system.recipe
         self.epoch_steps = math.ceil(
             system.training_pictures / self.recipe.per_batch_size / world.size
@@ -57,6 +63,9 @@ class Trainer:
         self._freeze()
         self.trained_weights = sum(weight.size for weight in self.network.trainable_params())
         self.network.set_train()
+        for _, cell in self.network.cells_and_names() if retained else ():
+            if isinstance(cell, ms.nn.BatchNorm2d):  # One camera's statistics would suit no other.
+                cell.use_batch_statistics = False
         self.update = TrainStep(
             system.objective(self.network), self.recipe, world.size, system.rate_scale
         )
@@ -119,6 +128,9 @@ class Trainer:
             )
         if self.step % EMA_EVERY_STEPS == 0 or self.step == self.total_steps:
             self._update_ema()
+        if self.retained and self.step == self.total_steps:  # WiSE-FT (Wortsman et al., 2022).
+            for name, weight in self.ema.items():
+                weight += self.recipe.retain * (self.retained[name] - weight)
         return metrics.asnumpy().tolist()
 
     def checkpoint(self, *, with_state: bool) -> Checkpoint:
@@ -221,7 +233,9 @@ class Trainer:
         metrics = ", ".join(f"{name} {value:.3f}" for name, value in self.accuracy.items())
         log.info("Epoch %.3g: %s", self.step / self.epoch_steps, metrics)
         headline = next(iter(self.accuracy.values()))
-        if headline >= self.best:
+        # Choosing by a test split would flatter its figures, so then the latest is the best.
+        is_chosen = self.system.held_out[0].split != "test" and not self.retained
+        if headline >= self.best or not is_chosen:
             self.best = headline
             self.checkpoint(with_state=False).save(self.recipe.output_dir / BEST)
         write_history(self.history, self.recipe.output_dir)

@@ -80,6 +80,11 @@ class Recipe(Settings):
     freeze: Annotated[Names, Commas] = Field(
         [], description="Weights whose names start with one of these are not trained."
     )
+    retain: Fraction = Field(
+        0,
+        description="Against forgetting, where the data has no new class: the share of the "
+        "starting weights that is blended back in at the end.",
+    )
     label_smooth: bool = Field(False, description="Soften the class targets.")
     label_smooth_factor: Fraction = Field(0.1, description="By how much.")
 

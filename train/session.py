@@ -15,6 +15,7 @@ from train.recipe import Recipe, read_recipe
 from train.systems import system_named
 from train.systems.detection import DetectionRecipe
 from train.systems.second_stage import SecondStageSystem
+from train.trained import cascade_of
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +41,12 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     if recipe.resume and last.exists() and recipe.resume.resolve() != last.resolve():
         raise WatchError(f"{recipe.output_dir} holds another run. Choose a new --output_dir.")
     resumed = load_checkpoint(recipe.resume or last) if recipe.resume or last.exists() else None
-    start = resumed
+    start, pretrained = resumed, None
     if recipe.pretrained_checkpoint:
-        start = resumed or load_trained(recipe.pretrained_checkpoint)
+        pretrained = (not recipe.retain and resumed) or load_trained(recipe.pretrained_checkpoint)
         if system_type is SecondStageSystem:
-            start = start.second_stage or start
+            pretrained = pretrained.second_stage or pretrained
+        start = resumed or pretrained
         recipe = _with_architecture(recipe, start, changes)
     if resumed:
         _check_same_run(recipe, resumed)
@@ -53,6 +55,11 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
     alert = start and start.spec.alert
     if alert and not recipe.alert_on and set(alert.labels) <= set(system.spec.labels):
         system.spec = system.spec.model_copy(update={"alert": alert})
+    retained = None
+    if recipe.retain and pretrained and pretrained.spec.labels == system.spec.labels:
+        retained = pretrained.weights
+        if "min_score" not in {**keys, **changes}:
+            system.spec = system.spec.model_copy(update={"min_score": pretrained.spec.min_score})
     if world.rank == 0:
         if alert and not system.spec.alert:
             log.warning("With no --alert_on, this model raises alerts only by rules of your own.")
@@ -63,7 +70,7 @@ def prepare_run(keys: dict[str, Any], changes: dict[str, Any]) -> Trainer:
             log.warning(
                 "\n".join([*system.report.summary(), f"The full list is in {report_path}."])
             )
-    return Trainer(system, world, resumed)
+    return Trainer(system, world, resumed, retained)
 
 
 def prepare_second_stage(detector: Trainer) -> Trainer | None:
@@ -79,11 +86,24 @@ def prepare_second_stage(detector: Trainer) -> Trainer | None:
     is_continued = earlier and earlier.spec.labels[:-1] == labels
     if is_off(name) and not (name is None and is_continued):
         return None
-    shared = {"data_dir", "device_target", "device_id", "seed", "val_share", "rename", "flip"}
+    kept = {}
+    if earlier and is_continued and name is None:
+        weight = cascade_of(earlier.recipe).detector_weight
+        kept = {"min_score": earlier.spec.min_score, "detector_weight": weight}
+    shared = {
+        "data_dir",
+        "device_target",
+        "device_id",
+        "seed",
+        "val_share",
+        "rename",
+        "flip",
+        "retain",
+    }
     keys = {
         **({"pretrained_checkpoint": source} if earlier else {}),
         **read_recipe("second-stage" if name is None or is_on(name) else name),
-        **({"min_score": earlier.spec.min_score} if earlier and is_continued else {}),
+        **kept,
         **recipe.model_dump(mode="json", include=shared),
         "detector": str(recipe.output_dir / LAST),
         "output_dir": recipe.output_dir / SECOND_STAGE_FOLDER,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,8 +35,20 @@ def _pixels(text: str) -> int:
     return int(text)
 
 
-def _picture_path(text: str) -> Path:
-    if not text.lower().endswith((".png", ".jpg", ".jpeg")):
+def _positive(text: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0")
+    return float(text)
+
+
+def _bands(text: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]+(, ?[0-9]+){2}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not three band numbers, such as 4,3,2")
+    return list(map(int, text.split(",")))
+
+
+def _picture_path(text: str, others: Sequence[str] = ()) -> Path:
+    if not text.lower().endswith((".png", ".jpg", ".jpeg", *others)):
         raise argparse.ArgumentTypeError(f"'{text}' must end in .png or .jpg")
     return Path(text)
 
@@ -170,14 +183,30 @@ def _map_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("picture", type=Path, metavar="PICTURE", help="a large aerial picture")
     add(
-        "--save", type=_picture_path, metavar="FILE", help="the coloured map; default: NAME-map.png"
+        "--save",
+        type=partial(_picture_path, others=(".tif", ".tiff")),
+        metavar="FILE",
+        help="the coloured map, or a .tif of class numbers; default: NAME-map.png",
     )
+    add("--bands", type=_bands, metavar="R,G,B", help="of a multi-band file, counted from 1")
+    add("--white", type=_positive, metavar="VALUE", help="the sample value that is white")
     add("--tile", type=int, metavar="PIXELS", help="the side of a tile; default: 256")
     add("--model", metavar="MODEL", help="a classifier; default: scene")
     _engine_flags(parser)
     _npu_flags(parser)
     add("--min-score", type=_fraction, metavar="X", help="a tile that scores less is unknown")
-    add("--results", type=Path, metavar="FILE", help="JSON Lines, one for each tile")
+    add("--results", type=Path, metavar="FILE", help="each tile, as JSON Lines or .geojson")
+
+
+def _collect_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="new, or one to add to")
+    _loop_flags(parser)
+    _npu_flags(parser)
+    add("--count", type=int, metavar="N", help="the most frames from each camera; default: 100")
+    add("--seconds", type=_positive, metavar="N", help="default: 600, or the whole of a video")
+    add("--format", type=str.lower, choices=("labelme", "yolo"), help="default: labelme")
+    add("--wrong", action="store_true", help="the events that were marked wrong on the page")
 
 
 def _bench_flags(parser: Parser) -> None:
@@ -236,6 +265,7 @@ def _install_flags(parser: Parser) -> None:
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "": ("watch", _watch_flags, "Watches a camera and raises alerts."),
     "eval": ("evaluate", _eval_flags, "Scores a model on labelled pictures."),
+    "collect": ("collect", _collect_flags, "Gathers frames to train on, and pre-labels them."),
     "convert": ("convert", _convert_flags, "Copies labelled pictures into COCO, VOC or YOLO form."),
     "map": ("map", _map_flags, "Classifies a large picture tile by tile, into a coloured map."),
     "bench": ("bench", _bench_flags, "Times the camera loop and each of its stages."),

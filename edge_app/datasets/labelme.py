@@ -10,7 +10,7 @@ from typing import Any
 from edge_app.core.errors import WatchError
 from edge_app.core.files import read_text
 from edge_app.core.geometry import Size
-from edge_app.datasets.records import Entry, Report
+from edge_app.datasets.records import Entry, LabelledImage, Report
 
 WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -46,3 +46,26 @@ def _entry(path: Path, document: dict[str, Any], report: Report) -> Entry:
         if shape.get("label") != "_background_":
             entry.add(str(shape.get("label") or ""), box, ignored=bool(shape.get("difficult")))
     return entry
+
+
+def label_text(image: LabelledImage, labels: list[str]) -> str:
+    shapes: list[dict[str, Any]] = [
+        {
+            "label": labels[class_id],
+            "points": [box[:2], box[2:]],
+            "group_id": None,
+            "shape_type": "rectangle",
+            "flags": {},
+        }
+        for box, class_id, _ in image.rows()
+    ]
+    document: dict[str, Any] = {
+        "version": "5.0.1",
+        "flags": {},
+        "shapes": shapes,
+        "imagePath": image.path.name,
+        "imageData": None,
+        "imageHeight": image.size.height,
+        "imageWidth": image.size.width,
+    }
+    return json.dumps(document, ensure_ascii=False, indent=2)

@@ -145,6 +145,16 @@ class LabelledSet(Generic[E]):
                 )
         return np.array([known.index(label.casefold()) for label in self.labels], np.intp)
 
+    def fits(self, labels: Sequence[str]) -> bool:
+        return set(map(str.casefold, self.labels)) <= set(map(str.casefold, labels))
+
+    def numbered_as(
+        self: LabelledSet[LabelledImage], labels: Sequence[str]
+    ) -> LabelledSet[LabelledImage]:
+        numbers = self.numbers_in(labels)
+        images = [replace(image, class_id=numbers[image.class_id]) for image in self.images]
+        return replace(self, labels=list(labels), images=images)
+
     def held_out(self) -> list[E]:
         """The validation split, else the test split, else nothing."""
         return self.split("val") or self.split("test")

@@ -92,12 +92,16 @@ def write(folder: Path, images: dict[str, LabelledImage], labels: list[str]) -> 
         (folder / "labels" / split).mkdir(parents=True)
     for name, image in images.items():
         image.copy_to(folder / splits[image.split_folder] / name)
-        lines = []
-        for (left, top, right, bottom), class_id, _ in image.rows():
-            box = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
-            fractions = (f"{value / side:.7f}" for value, side in zip(box, image.size.per_edge))
-            lines.append(f"{class_id} {' '.join(fractions)}\n")
         path = folder / "labels" / image.split_folder / f"{Path(name).stem}.txt"
-        path.write_text("".join(lines), encoding="utf-8")
+        path.write_text(label_text(image, labels), encoding="utf-8")
     keys = {**splits, "names": dict(enumerate(labels))}
     (folder / "data.yaml").write_text(yaml.safe_dump(keys, allow_unicode=True), encoding="utf-8")
+
+
+def label_text(image: LabelledImage, labels: list[str]) -> str:
+    lines = []
+    for (left, top, right, bottom), class_id, _ in image.rows():
+        box = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+        fractions = (f"{value / side:.7f}" for value, side in zip(box, image.size.per_edge))
+        lines.append(f"{class_id} {' '.join(fractions)}\n")
+    return "".join(lines)

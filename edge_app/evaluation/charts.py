@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from edge_app.bundles.spec import UNKNOWN
 from edge_app.core.colours import DARK, GREY, WHITE, Colour, class_colour
-from edge_app.core.geometry import Rect, size_of
+from edge_app.core.geometry import Rect
 from edge_app.core.images import Picture
 from edge_app.core.lettering import text_size, write_text
 
 ROW_PIXELS = 22
-MAX_MAP_SIDE = 4096
 
 
 def confusion_picture(counts: NDArray[np.int_], labels: Sequence[str]) -> Picture:
@@ -65,12 +64,10 @@ def precision_recall_picture(curves: Mapping[str, NDArray[np.float64]]) -> Pictu
     return sheet
 
 
-def tile_map(picture: Picture, tiles: Sequence[Rect], labels: Sequence[str]) -> Picture:
-    """The picture, tinted by each tile's label, with a legend of their shares beside it."""
-    scale = min(MAX_MAP_SIDE / max(size_of(picture)), 1)
-    canvas = np.asarray(
-        cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8
-    )
+def tile_map(
+    canvas: Picture, scale: float, tiles: Sequence[Rect], labels: Sequence[str]
+) -> Picture:
+    """The picture at `scale`, tinted by each tile's label, with a legend of their shares."""
     ranked = Counter(labels).most_common()
     colours = {
         label: GREY if label == UNKNOWN else class_colour(n) for n, (label, _) in enumerate(ranked)
@@ -83,7 +80,7 @@ def tile_map(picture: Picture, tiles: Sequence[Rect], labels: Sequence[str]) -> 
             colours[label],
             cv2.FILLED,
         )
-    cv2.addWeighted(canvas, 0.55, tint, 0.45, 0, canvas)
+    canvas = np.asarray(cv2.addWeighted(canvas, 0.55, tint, 0.45, 0), np.uint8)
     for tile, label in zip(tiles, labels):
         if _text_width(label) < tile.width * scale - 8:
             _write(canvas, label, round(tile.left * scale) + 4, round(tile.top * scale), WHITE)

@@ -54,7 +54,7 @@ def score_detections(
     with redirect_stdout(io.StringIO()) as lines:
         evaluation.summarize()
 
-    true_positives, predicted = _count_matches(images, found, len(labels), threshold)
+    true_positives, predicted = count_matches(images, found, len(labels), threshold)
     objects = sum(np.count_nonzero(~image.ignored) for image in images)
     metrics = {
         "ap50": evaluation.stats[1],
@@ -71,7 +71,7 @@ def score_detections(
     )
 
 
-def _count_matches(
+def count_matches(
     images: Sequence[LabelledImage], found: Sequence[Detections], classes: int, threshold: float
 ) -> tuple[int, int]:
     """The true positives, and all that were predicted. COCO's own figures stop at 100 a picture."""

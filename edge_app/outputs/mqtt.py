@@ -67,6 +67,7 @@ class Mqtt(Output):
 
     def on_rules(self, rulebook: Rulebook) -> None:
         self._take(rulebook)
+        self._read_store()
         self._link.retain(self._topics())
 
     def on_status(self, status: Status) -> None:

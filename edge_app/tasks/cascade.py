@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 
 from edge_app.bundles.decoders import softmax
 from edge_app.bundles.spec import CascadeSpec
-from edge_app.core.detections import Detections
+from edge_app.core.detections import Detections, merge
 from edge_app.core.geometry import WIDTH_STEP, Boxes, Rect, Size, box_iou, size_of
 from edge_app.core.images import Content, Picture, is_on_device, pixels_of
+from edge_app.sources.thumbnails import thumbnail
+from edge_app.tasks import zoom
 from edge_app.tasks.base import Task
 from edge_app.tasks.detect import Detector
 
@@ -41,20 +43,42 @@ class Memory:
     proposals: Detections
     probabilities: Probabilities
     judged_seconds: NDArray[np.float64]
+    found: Detections
+    thumbnail: Picture | None
+    """Of a frame that is large enough to zoom in on."""
 
 
 class Cascade(Task):
     def __call__(self, content: Content) -> Detections:
-        return self.follow(content, 0, None)[0]
+        return self._judge(content, self._propose(content), 0, None)[0]
 
     def follow(
         self, content: Content, seconds: float, memory: Memory | None
+    ) -> tuple[Detections, Memory]:
+        proposals, size, small = self._propose(content), size_of(content), None
+        scale = self.spec.input.scale_for(size)
+        if scale < zoom.MAX_WHOLE_SCALE:
+            small = thumbnail(content)
+        if small is not None and memory and memory.thumbnail is not None:
+            is_distant = zoom.is_small(memory.found.xyxy, scale)
+            is_sure = memory.found.confidence >= self.spec.min_score
+            followed = memory.found.xyxy[is_sure & is_distant]
+            window = zoom.window_on(small, memory.thumbnail, followed, size, scale)
+            # Someone who is near, and has been found, explains what moves.
+            if window and (len(followed) or not is_sure.any()):
+                closer = zoom.look_closer(self._propose, content, window)
+                proposals = self._propose.without_duplicates(merge([proposals, closer]))
+        found, memory = self._judge(content, proposals, seconds, memory)
+        return found, replace(memory, thumbnail=small)
+
+    def _judge(
+        self, content: Content, proposals: Detections, seconds: float, memory: Memory | None
     ) -> tuple[Detections, Memory]:
         """An object that was judged clearly a moment ago, and looks the same, is not judged again.
 
         In a crowd, the proposals beyond `max_crops` keep the detector's own scores.
         """
-        proposals, stage = self._propose(content), self._stage
+        stage = self._stage
         probabilities = np.zeros((len(proposals), len(self.spec.labels) + 1), np.float32)
         judged_seconds = np.full(len(proposals), np.nan)
         if memory and len(memory.proposals) and len(proposals):
@@ -77,10 +101,9 @@ class Cascade(Task):
         )
         order = np.argsort(-found.confidence, kind="stable")
         settled = probabilities.max(axis=1) >= SETTLED_PROBABILITY
-        return (
-            found[order[found.confidence[order] >= self.min_score]],
-            Memory(proposals[settled], probabilities[settled], judged_seconds[settled]),
-        )
+        found = found[order[found.confidence[order] >= self.min_score]]
+        sure = proposals[settled], probabilities[settled], judged_seconds[settled]
+        return found, Memory(*sure, found, None)
 
     @property
     def _stage(self) -> CascadeSpec:

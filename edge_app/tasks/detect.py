@@ -29,7 +29,7 @@ class Detector(Task):
             self._away_from_seams(self._look(batch, placement), placement)
             for batch, placement in prepare_tiles(content, self.spec.input)
         ]
-        return self._nms(merge(parts))
+        return self.without_duplicates(merge(parts))
 
     def _look(self, batch: NDArray[Any], placement: Placement) -> Detections:
         output = self.spec.output
@@ -38,13 +38,13 @@ class Detector(Task):
         candidates = output.layout.decode(tensors, self.spec.head(placement.target), self.min_score)
         if not len(candidates):
             return candidates
-        found = self._nms(candidates)
+        found = self.without_duplicates(candidates)
         if output.anchors if output.box_voting is None else output.box_voting:
             found = vote_on_boxes(found, candidates)
         xyxy = placement.to_source(found.xyxy)
         return replace(found, xyxy=xyxy)[box_sides(xyxy).min(axis=1) > 0]
 
-    def _nms(self, found: Detections) -> Detections:
+    def without_duplicates(self, found: Detections) -> Detections:
         return nms(found, self.spec.output.nms_iou, by_class=self.spec.output.nms_by_class)
 
     def _away_from_seams(self, found: Detections, placement: Placement) -> Detections:

@@ -46,7 +46,7 @@ def page(browser):
 
 @contextmanager
 def two_cameras(rules=RULES, **keys):
-    """At the first, a bare face on the left and a masked one. In the hall, two masked faces."""
+    """At the first, a masked face, and a bare one on the right. In the hall, two masked faces."""
     with (
         MjpegCamera(pictures.bare(), rate=6) as door,
         MjpegCamera(pictures.masked(), rate=6) as hall,
@@ -116,8 +116,8 @@ def test_the_figures_the_sign_and_the_mute(page):
 
 
 def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours(page):
-    right = [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]
-    with two_cameras([{**RULES[0], "zone": right, "cameras": NAME}, RULES[1]]) as (app, _):
+    left = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
+    with two_cameras([{**RULES[0], "zone": left, "cameras": NAME}, RULES[1]]) as (app, _):
         page.goto(app.url)
         expect(page.locator("#totals")).to_have_text("1 complied, 0 put it right, 0 did not")
         expect(page.locator("#no-events")).to_be_visible()
@@ -134,9 +134,9 @@ def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours
         def at(x, y):
             return area["x"] + x * area["width"], area["y"] + y * area["height"]
 
-        page.mouse.move(*at(0.75, 0.5))
+        page.mouse.move(*at(0.25, 0.5))
         page.mouse.down()
-        page.mouse.move(*at(0.1, 0.5), steps=3)
+        page.mouse.move(*at(0.9, 0.5), steps=3)
         page.mouse.up()
         page.fill("[name=hours]", "late")
         page.click("#save")
@@ -151,7 +151,7 @@ def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours
         expect(page.locator("#totals")).to_have_text("1 complied, 0 put it right, 1 did not")
         expect(page.locator("#events li b")).to_have_text(["口罩"])
         saved = app.api("rules")
-        assert saved["rules"][0]["zone"] == [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
+        assert saved["rules"][0]["zone"] == [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]
         assert (saved["rules"][0]["cooldown_seconds"], saved["edited"]) == (1, ["口罩", "Line 1"])
 
         other.click("#remove")

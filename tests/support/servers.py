@@ -242,8 +242,15 @@ def as_h264(source, target, *options):
     return target
 
 
-def self_signed(key, certificate):
+def self_signed(key, certificate, hosts=("localhost",)):
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    names = ["-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate]
+    names = [
+        "-addext",
+        f"subjectAltName={','.join(f'DNS:{host}' for host in hosts)}",
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+    ]
     subprocess.run([program("openssl"), *request.split(), *names], check=True, capture_output=True)
     Path(key).chmod(0o644)

@@ -30,6 +30,10 @@ MAX_PER_KIND = 12
 """The most patches of one class, or of false positives, that one picture gives."""
 FULL_WEIGHT_PIXELS = 32
 """Smaller objects are drawn less often: their labels are less sure, and crowds hold many."""
+CONFUSED_WEIGHT = 8
+"""Hard-example mining: what the detector takes for another class is drawn up to this much more."""
+EMPTY_WEIGHT = 3
+"""In a picture with no object, a false positive cannot be an object that its authors missed."""
 
 
 @dataclass(frozen=True)
@@ -117,13 +121,15 @@ def _examples(
     is_usable = ~image.ignored & ~image.narrower_than(MIN_SIDE_PIXELS)
     for class_id in np.unique(image.class_id[is_usable]).tolist():
         xyxy = image.xyxy[is_usable & (image.class_id == class_id)]
-        yield class_id, xyxy, np.ones(len(xyxy), np.float32)
+        yield class_id, xyxy, 1 + CONFUSED_WEIGHT * _confusion(xyxy, class_id, proposals)
 
-    # One square from anywhere, so that there is something to learn from a detector that never errs.
-    side = min(image.size) * random.uniform(0.1, 0.6)
-    corner = random.uniform(0, np.subtract(image.size, side))
-    xyxy = np.vstack((proposals.xyxy, [*corner, *(corner + side)])).astype(np.float32)
-    worth = np.sqrt(np.append(proposals.confidence, 0.005), dtype=np.float32)
+    # Squares from anywhere, so that there is something to learn from a detector that never errs.
+    is_empty = not len(image.xyxy)
+    sides = min(image.size) * random.uniform(0.1, 0.6, (6 if is_empty else 1, 1))
+    corners = random.triangular(0, 0.45, 1, (len(sides), 2)) * (image.size - sides)
+    xyxy = np.vstack((proposals.xyxy, np.hstack((corners, corners + sides)))).astype(np.float32)
+    worth = np.sqrt(np.append(proposals.confidence, [0.002] * len(sides)), dtype=np.float32)
+    worth *= EMPTY_WEIGHT if is_empty else 1
     is_false = box_iou(xyxy, image.xyxy).max(axis=1, initial=0) <= MAX_FALSE_IOU
     centres = (xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2
     doubtful = image.xyxy[image.ignored]
@@ -133,3 +139,13 @@ def _examples(
     is_false &= box_sides(xyxy).min(axis=1) >= MIN_SIDE_PIXELS
     if is_false.any():
         yield classes, xyxy[is_false], worth[is_false]
+
+
+def _confusion(xyxy: Boxes, class_id: int, proposals: Detections) -> NDArray[np.float32]:
+    """For each object, the share of its best proposal's scores that goes to other classes."""
+    is_on = box_iou(xyxy, proposals.xyxy) > 0.4
+    if not is_on.any():
+        return np.zeros(len(xyxy), np.float32)
+    scores = proposals.class_scores[is_on.argmax(axis=1)]
+    shares = 1 - scores[:, class_id] / scores.sum(axis=1)
+    return np.where(is_on.any(axis=1), shares, 0).astype(np.float32)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +19,9 @@ from edge_app.datasets.records import E, LabelledSet, Report
 from train.recipe import Recipe
 
 log = logging.getLogger(__name__)
+
+_FRAME_NUMBER = re.compile(r"(frame|mp4|mov|avi|mkv)[-_. ]?\d+", re.IGNORECASE)
+"""As collect, CVAT and Roboflow name a video's frames."""
 
 
 class PictureStore:
@@ -75,12 +80,33 @@ def split_for_training(
 def hold_out(items: Sequence[E], share: float, seed: int) -> tuple[list[E], list[E]]:
     """Split into training and validation, by a hash of each file's name.
 
-    Adding pictures later moves few of the others across, and neither does moving the folder.
+    Adding pictures later moves few of the others across, and neither does moving the folder. A
+    video's frames are near copies, so they stay together. Where the videos are too few for that,
+    their ends are held out.
     """
     if len(items) < 2:
         raise WatchError("Training needs at least two pictures: one to learn and one to check.")
-    ranked = sorted(
-        items, key=lambda i: hashlib.sha256(f"{seed}/{i.path.name!a}".encode()).digest()
-    )
+    by_origin = defaultdict(list)
+    for item in items:
+        by_origin[_origin_of(item.path)].append(item)
+    origins = sorted(by_origin, key=lambda o: hashlib.sha256(f"{seed}/{o[0]!a}".encode()).digest())
+    groups = [by_origin[origin] for origin in origins]
     count = min(max(round(len(items) * share), 1), len(items) - 1)
-    return ranked[count:], ranked[:count]
+    held_out: list[E] = []
+    for group in groups:
+        if len(held_out) < count and len(held_out) + len(group) <= min(2 * count, len(items) - 1):
+            held_out += group
+    if len(held_out) <= count / 2:
+        log.warning("The frames are from too few videos to hold one out, so their ends are.")
+        taken = set(map(id, held_out))
+        for group in (group for group in groups if len(group) > 1 and id(group[0]) not in taken):
+            held_out += group[-min(max(round(len(group) * share), 1), len(group) - 1) :]
+    paths = {item.path for item in held_out}
+    return [item for group in groups for item in group if item.path not in paths], held_out
+
+
+def _origin_of(path: Path) -> tuple[str, Path]:
+    """The video of a frame, or the picture of one of Roboflow's copies; else the file itself."""
+    name = path.name.partition(".rf.")[0]
+    frame = _FRAME_NUMBER.search(name)
+    return name[: frame.start()] if frame else name, path.parent

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from edge_app.core.errors import WatchError
 from train.checkpoint import Weights
+from train.networks.hub import read_published
 
-WEIGHTS_FILE = "model.safetensors"
 _RENAMES = {
     r"^swin(v2)?\.": "",
     r"embeddings\.patch_embeddings\.projection": "embed",
@@ -43,7 +39,7 @@ def load_hub_weights(source: str, fresh: Weights, depths: list[int]) -> Weights:
 
     The network may have fewer stages or blocks than the source, and another window.
     """
-    published = _renamed(_read(source), depths)
+    published = _renamed(read_published(source), depths)
     weights = dict(fresh)
     for name, wanted in fresh.items():
         array = published.get(name)
@@ -63,16 +59,6 @@ def load_hub_weights(source: str, fresh: Weights, depths: list[int]) -> Weights:
                 "norm and attention."
             )
     return weights
-
-
-def _read(source: str) -> Weights:
-    path = Path(source) / WEIGHTS_FILE if Path(source).is_dir() else Path(source)
-    try:
-        return dict(load_file(path if path.exists() else hf_hub_download(source, WEIGHTS_FILE)))
-    except (OSError, ValueError, SafetensorError) as error:
-        raise WatchError(
-            f"Cannot read {WEIGHTS_FILE} from {source}: {str(error).splitlines()[0]}"
-        ) from error
 
 
 def _renamed(published: Weights, depths: list[int]) -> Weights:

@@ -1,4 +1,4 @@
-# Teaches the built-in detector your own classes, from a hundred pictures or more, on a CPU.
+# Teaches the built-in detector your own camera or your own classes, on a CPU.
 system: yolov5
 pretrained_checkpoint: mask
 
@@ -10,6 +10,7 @@ max_epoch: 40
 warmup_epochs: 2
 eta_min: 0.00005
 eval_interval: 10
+retain: 0.5
 
 credits:
   - Fine-tuned from AIpro Watch's mask model, whose data is partly non-commercial

@@ -1,11 +1,10 @@
-# The built-in mask model's second stage, on what the detector before mask-door proposes.
-# That one has more false positives to learn from.
+# The built-in mask model's second stage. It also sets the bundle's threshold.
 base: second-stage
-detector: runs/mask-finish/mask-finish
 
-per_batch_size: 128
-lr: 0.006
-max_epoch: 16
-warmup_epochs: 0.2
-eval_interval: 8
+context: 1.5
+rotate_degrees: 35
+max_epoch: 4
+warmup_epochs: 0.05
+eval_interval: 2
 false_alarm_rate: 0.01
+detector_weight: 0.4

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -34,6 +35,7 @@ class System(ABC, Generic[R]):
     spec: ModelSpec
     report: Report
     training_pictures: int
+    held_out: Sequence[Any]
 
     def __init__(self, recipe: R, start: Checkpoint | None) -> None:
         self.recipe = recipe

@@ -97,12 +97,14 @@ class DetectionSystem(System[D]):
         super().__init__(recipe, start)
         data = read_labelled(recipe.data_dir, rename=recipe.rename)
         data = replace(data, images=[i.ignoring_under(recipe.min_box_side) for i in data.images])
+        if recipe.retain and start and data.fits(start.spec.labels):
+            data = data.numbered_as(start.spec.labels)  # It keeps the classes that the data lacks.
         self.report = data.report
         fitting = recipe.model_dump(include={"fit", "overlap_pixels"})
         self.input = parse(InputSpec, {"shapes": recipe.shapes, **fitting}, "recipe")
         max_side = MAX_PIXELS if recipe.fit == "tiles" else max(map(max, recipe.shapes)) * 3 // 2
         store = PictureStore(max_side, recipe.cache_gb)
-        self.training, self._held_out = split_for_training(data, store, recipe)
+        self.training, self.held_out = split_for_training(data, store, recipe)
         if all(image.ignored.all() for image in self.training):
             raise WatchError(
                 f"{recipe.data_dir} has no boxes to train on outside its validation split."
@@ -137,8 +139,6 @@ class DetectionSystem(System[D]):
         detect = Detector(self.spec, runtime, EVAL_MIN_SCORE)
         found = [
             detect(read_image(image.path)).with_runners_up(EVAL_MIN_SCORE)
-            for image in self._held_out
+            for image in self.held_out
         ]
-        return score_detections(
-            self._held_out, found, self.spec.labels, self.spec.min_score
-        ).metrics
+        return score_detections(self.held_out, found, self.spec.labels, self.spec.min_score).metrics

@@ -47,7 +47,7 @@ class RingMoeSystem(System[RingMoeRecipe]):
             )
         self.report = data.report
         self._store = PictureStore(4 * recipe.image_size, recipe.cache_gb)
-        training, self._held_out = split_for_training(data, self._store, recipe)
+        training, self.held_out = split_for_training(data, self._store, recipe)
         self.training_pictures = len(training)
         self._by_class = [[i for i in training if i.class_id == n] for n in range(len(data.labels))]
         for label, images in zip(data.labels, self._by_class):
@@ -184,6 +184,6 @@ class RingMoeSystem(System[RingMoeRecipe]):
     def validate(self, runtime: Runtime) -> dict[str, float]:
         classify = Classifier(self.spec, runtime)
         true_positives = [
-            classify(read_image(image.path)).class_id == image.class_id for image in self._held_out
+            classify(read_image(image.path)).class_id == image.class_id for image in self.held_out
         ]
         return {"accuracy": round(float(np.mean(true_positives)), 4)}

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from typing import Annotated, Any, Optional
+from dataclasses import fields
+from typing import Optional
 
 import numpy as np
 from mindspore import nn
-from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
-from edge_app.bundles.bundle import open_bundle
-from edge_app.bundles.decoders import Tensors
 from edge_app.bundles.spec import NOTHING, CascadeSpec, ModelSpec
 from edge_app.core.detections import Detections
 from edge_app.core.errors import WatchError
@@ -22,35 +19,36 @@ from edge_app.core.schema import Fraction, parse
 from edge_app.datasets import read_labelled
 from edge_app.evaluation.metrics import EVAL_MIN_SCORE, score_detections
 from edge_app.runtime.base import Runtime
-from edge_app.runtime.onnx import open_checked
 from edge_app.tasks.cascade import Cascade
 from edge_app.tasks.detect import Detector
-from train.checkpoint import Checkpoint, Weights, is_checkpoint, load_trained
+from train.checkpoint import Checkpoint, Weights
 from train.data.crops import CropAugmentation, CropSampler
 from train.data.pictures import split_for_training
-from train.device import MindSporeRuntime
 from train.losses.classify import SoftTargetLoss
-from train.networks.crop_classifier import CropClassifier
-from train.recipe import Commas, Recipe
+from train.networks.mobilenet import MobileNet, load_published
+from train.recipe import Recipe
 from train.systems.base import Batch, System, carry_classes_over
+from train.trained import BothStages, cascade_of, open_detector
 
 log = logging.getLogger(__name__)
 
-MIN_PROPOSAL_SCORE = 0.02
+MIN_PROPOSAL_SCORE = 0.005
 MIN_EMPTY_PICTURES = 100
 
 
 class SecondStageRecipe(Recipe):
-    ARCHITECTURE = ("channels", "side", "context")
+    ARCHITECTURE = ("side", "context")
     ADDITIONS = ("detector_weight",)
 
     detector: str = Field(
         "mask", description="The checkpoint or the bundle whose boxes are to be judged."
     )
-    channels: Annotated[list[Annotated[int, Field(ge=2)]], Commas] = Field(
-        [20, 48, 96, 112], min_length=1, description="The width of each stage."
+    pretrained_backbone: Optional[str] = Field(
+        None,
+        description="A MobileNetV3-Small on Hugging Face, or its folder; "
+        "used if there is no pretrained_checkpoint.",
     )
-    side: int = Field(56, ge=16, le=128, multiple_of=2, description="Of a crop, in pixels.")
+    side: int = Field(96, ge=32, le=224, multiple_of=2, description="Of a crop, in pixels.")
     context: float = Field(1.6, ge=1, description="A crop's side, in mean sides of its box.")
     detector_weight: Fraction = Field(0.5, description="The detector's share in the final score.")
     false_alarm_rate: Optional[Fraction] = Field(
@@ -76,13 +74,11 @@ class SecondStageSystem(System[SecondStageRecipe]):
 
     def __init__(self, recipe: SecondStageRecipe, start: Checkpoint | None) -> None:
         super().__init__(recipe, start)
-        self._detector, self._detector_runtime = _open_detector(recipe.detector)
+        self._detector, self._detector_runtime = open_detector(recipe.detector)
         labels = self._detector.labels
         data = read_labelled(recipe.data_dir, rename=recipe.rename)
         self.report = data.report
-        numbers = data.numbers_in(labels)
-        images = [replace(image, class_id=numbers[image.class_id]) for image in data.images]
-        training, self._held_out = split_for_training(replace(data, images=images), None, recipe)
+        training, self.held_out = split_for_training(data.numbered_as(labels), None, recipe)
 
         keys = {
             "task": "classify",
@@ -100,10 +96,13 @@ class SecondStageSystem(System[SecondStageRecipe]):
 
     @staticmethod
     def build_network(recipe: SecondStageRecipe, spec: ModelSpec) -> nn.Cell:
-        return CropClassifier(len(spec.labels), recipe.channels)
+        return MobileNet(len(spec.labels))
 
     def first_weights(self, fresh: Weights) -> Weights:
-        return carry_classes_over(self.start, fresh, self.spec.labels) if self.start else fresh
+        if self.start:
+            return carry_classes_over(self.start, fresh, self.spec.labels)
+        source = self.recipe.pretrained_backbone
+        return load_published(source, fresh) if source else fresh
 
     def objective(self, network: nn.Cell) -> nn.Cell:
         return SoftTargetLoss(network)
@@ -121,18 +120,18 @@ class SecondStageSystem(System[SecondStageRecipe]):
     def validate(self, runtime: Runtime) -> dict[str, float]:
         stage = cascade_of(self.recipe.model_dump())
         spec = self._detector.model_copy(update={"cascade": stage})
-        cascade = Cascade(spec, _BothStages(self._detector_runtime, runtime, stage), EVAL_MIN_SCORE)
-        found = [cascade(read_image(image.path)) for image in self._held_out]
+        cascade = Cascade(spec, BothStages(self._detector_runtime, runtime, stage), EVAL_MIN_SCORE)
+        found = [cascade(read_image(image.path)) for image in self.held_out]
         if self.recipe.false_alarm_rate is not None:
             self.spec = self.spec.model_copy(update={"min_score": self._threshold(found)})
         found = [seen.with_runners_up(EVAL_MIN_SCORE) for seen in found]
-        return score_detections(self._held_out, found, spec.labels, self.spec.min_score).metrics
+        return score_detections(self.held_out, found, spec.labels, self.spec.min_score).metrics
 
     def _threshold(self, found: Sequence[Detections]) -> float:
         labels = self._detector.alert.labels if self._detector.alert else self._detector.labels
         worst = [
             seen.confidence[np.isin(seen.labels, labels)].max(initial=0)
-            for image, seen in zip(self._held_out, found)
+            for image, seen in zip(self.held_out, found)
             if not len(image.xyxy)
         ]
         if len(worst) < MIN_EMPTY_PICTURES:
@@ -144,34 +143,3 @@ class SecondStageSystem(System[SecondStageRecipe]):
         threshold = min(round(float(sorted(worst, reverse=True)[allowed]) + 0.006, 2), 1)
         log.info("At most %d of %d empty pictures alert at %g.", allowed, len(worst), threshold)
         return threshold
-
-
-def cascade_of(recipe: dict[str, Any]) -> CascadeSpec:
-    """The part of the detector's model.yaml that a second stage's recipe sets."""
-    keys = {key: value for key, value in recipe.items() if key in CascadeSpec.model_fields}
-    return parse(CascadeSpec, keys, "recipe")
-
-
-def _open_detector(source: str) -> tuple[ModelSpec, Runtime]:
-    from train.systems import system_named  # That module lists this one.
-
-    runtime: Runtime
-    if is_checkpoint(source):
-        checkpoint = load_trained(source)
-        network = system_named(checkpoint.recipe["system"]).restore(checkpoint)
-        spec, runtime = checkpoint.spec, MindSporeRuntime(network)
-    else:
-        bundle = open_bundle(source)
-        spec, runtime = bundle.spec, open_checked(bundle)
-    if spec.task != "detect":
-        raise WatchError(f"A second stage needs a detector, and {source} is not one.")
-    return spec, runtime
-
-
-class _BothStages(Runtime):
-    def __init__(self, detector: Runtime, classifier: Runtime, stage: CascadeSpec) -> None:
-        self._detector, self._classifier, self._stage = detector, classifier, stage
-
-    def infer(self, batch: NDArray[Any]) -> Tensors:
-        is_crops = batch.shape == self._stage.tensor_shape
-        return (self._classifier if is_crops else self._detector).infer(batch)

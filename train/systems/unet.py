@@ -90,13 +90,13 @@ class UNetSystem(System[UNetRecipe]):
         data = read_masked(recipe.data_dir, recipe.labels)
         self.report = data.report
         self._store = PictureStore(2 * max(map(max, recipe.input_shapes)), recipe.cache_gb)
-        self._training, self._held_out = split_for_training(data, self._store, recipe)
+        self._training, self.held_out = split_for_training(data, self._store, recipe)
         self.training_pictures = len(self._training)
         self._masks = [
             resized_map(self._mask(image), size_of(self._store[image.path]))
             for image in self._training
         ]
-        for image in self._held_out:  # A wrong value must not wait for the first validation.
+        for image in self.held_out:  # A wrong value must not wait for the first validation.
             self._mask(image)
         self._class_weights = self._weigh_classes()
         self._augment = JointAugmentation(
@@ -152,6 +152,6 @@ class UNetSystem(System[UNetRecipe]):
         segment, classes = Segmenter(self.spec, runtime), len(self.spec.labels)
         confusions = [
             pixel_confusion(self._mask(image), segment(read_image(image.path)).class_map, classes)
-            for image in self._held_out
+            for image in self.held_out
         ]
         return score_segments(np.sum(confusions, axis=0), self.spec).metrics

@@ -1,5 +1,6 @@
 """The cascade's own logic, with a detector that proposes fixed boxes and a judge of colours."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -73,3 +74,28 @@ def test_a_crop_is_centred_on_its_box_at_the_edge_too(left, top, side):
 def test_a_dark_crop_is_standardised_to_the_bright_one():
     crop = np.random.default_rng(0).integers(0, 64, (56, 56, 3), np.uint8)
     assert abs(standardised(crop).astype(int) - standardised(crop * 4)).max() <= 1
+
+
+class Nearsighted(Stages):
+    """Proposes the green square only where it is 14 pixels wide or more."""
+
+    def infer(self, batch):
+        if batch.shape == SPEC.cascade.tensor_shape:
+            return super().infer(batch)
+        self.rows.append(batch.shape)
+        left, top, width, height = cv2.boundingRect(cv2.inRange(batch[0], (0, 150, 0), (9, 255, 9)))
+        box = left + width / 2, top + height / 2, width, height
+        return [np.array([[[*box, 0, 0.9 * (width >= 14)]]], np.float32)]
+
+
+@pytest.mark.parametrize(("side", "step", "looks"), [(40, 30, 9), (40, 0, 5), (200, 30, 5)])
+def test_only_something_distant_that_moves_gets_a_closer_look(side, step, looks):
+    runtime, memory = Nearsighted(0), None
+    cascade = Cascade(SPEC, runtime, 0.3)
+    for number in range(5):
+        picture, left = frame(), 1500 + step * number
+        picture[900 : 900 + side, left : left + side, 1] = 200
+        found, memory = cascade.follow(picture, number / 10, memory)
+    expected = [[left, 900, left + side, 900 + side]] if step else np.empty((0, 4))
+    np.testing.assert_allclose(found.xyxy, expected, atol=8)
+    assert len(runtime.rows) == looks

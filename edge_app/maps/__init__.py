@@ -1,0 +1,1 @@
+"""Large aerial pictures: reading them by window, and placing their tiles on the earth."""
