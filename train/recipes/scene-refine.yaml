@@ -12,3 +12,4 @@ max_epoch: 22
 warmup_epochs: 0.5
 average_share: 0.2
 eval_interval: 4
+retain: 0.5

@@ -7,7 +7,6 @@ labels: [airplane, airport, baseball_diamond, basketball_court, beach, bridge, c
   sea_ice, ship, snowberg, sparse_residential, stadium, storage_tank, tennis_court, terrace, thermal_power_station,
   wetland]
 file: model.onnx
-sha256: 121baafb7ee71ed813dc2adb2cf0f97668604b12ef25cc7e8510e88ce682ded2
 input:
   shapes:
   - [192, 192]
@@ -17,7 +16,7 @@ output: {form: logits}
 min_score: 0.4
 min_side: 12.0
 per_second: 1.0
-accuracy: {accuracy: 0.8984}
+accuracy: {accuracy: 0.9016}
 credits: ['NWPU-RESISC45, by Cheng, Han and Lu (2017; terms unclear, treat as research only)', 'Starts
     from Microsoft''s Swin-T (Apache-2.0), which learnt from ImageNet-1k (non-commercial terms)']
 architecture:
@@ -36,3 +35,4 @@ architecture:
   expert_from_block: 0
   convpass: false
   convpass_width: 8
+sha256: 719e859ab0728fb3c16b9b8a5ba26a26e2efaa635d98c6a62352510b6b3aec44
