@@ -2,7 +2,7 @@
 
 python -m tests.endurance streams VIDEO | recovery VIDEO | gating VIDEO | cost VIDEO... |
     start VIDEO | privacy PICTURES COCO.json | soak | history | clips VIDEO... |
-    without PICTURES PEOPLE.onnx HELMETS.onnx
+    without PICTURES PERSON_MODEL HELMET_MODEL
 """
 
 import os
@@ -153,7 +153,7 @@ def clips(*videos, seconds=40):
         with RtspServer(clip) as server, ExitStack() as running:
             families = []
             for is_on in (True, False):
-                events = {"clips": is_on, "folder": str(is_on)}
+                events = {"clips": is_on, "folder": f"clips-{is_on}"}
                 config = write_config(camera=server.urls[0], events=events).replace(f"{is_on}.yaml")
                 app = running.enter_context(RunningApp("--config", config))
                 time.sleep(4)
@@ -175,13 +175,12 @@ def without(folder, people, helmets):
     """Single pictures, by whether any head in them is labelled bare."""
     data = read_labelled(folder)
     is_bare = {str(i.path): data.labels.index("head") in i.class_id for i in data.images}
-    for models, person in (([helmets], "Person"), ([people, helmets], "person")):
-        rule = {"name": "no-helmet", "labels": person, "without": "Hardhat"}
-        config = write_config(camera=str(folder), model=list(map(str, models)), rules=rule)
-        lines = results("--config", config)
-        for bare in (True, False):
-            alerts = [bool(line["alerts"]) for line in lines if is_bare[line["path"]] == bare]
-            print(f"{person}, a bare head {bare}: {sum(alerts)} of {len(alerts)} alert")
+    rule = {"name": "no-helmet", "labels": "person", "without": "helmet"}
+    config = write_config(camera=str(folder), model=[str(people), str(helmets)], rules=rule)
+    lines = results("--config", config)
+    for bare, kind in ((True, "a bare head"), (False, "only helmets")):
+        alerts = [bool(line["alerts"]) for line in lines if is_bare[line["path"]] == bare]
+        print(f"Pictures with {kind}: {sum(alerts)} of {len(alerts)} alert")
 
 
 def start(video):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_app.alerts.subjects import Subject, Vote
 
@@ -14,6 +15,8 @@ WORN_SHARE = 0.25
 """A small thing is missed far more often than it is imagined, so a share of the frames will do."""
 MIN_INSIDE = 0.5
 """How much of a thing's box must lie inside its wearer's."""
+SAME_PERSON_INSIDE = 0.9
+"""Detectors often box a person twice, whole and to the waist. Both boxes then wear the thing."""
 
 
 class WearingVote:
@@ -39,8 +42,16 @@ def _wearers(people: Sequence[Subject], things: Sequence[Subject]) -> set[int]:
         return set()
     outer = np.array([person.box for person in people])[None]  # [1, people, 4]
     inner = np.array([thing.box for thing in things])[:, None]  # [things, 1, 4]
-    shared = np.minimum(outer[..., 2:], inner[..., 2:]) - np.maximum(outer[..., :2], inner[..., :2])
-    inside = shared.clip(0).prod(axis=2) / (inner[..., 2:] - inner[..., :2]).prod(axis=2)
+    inside = _share_inside(inner, outer)
     across = abs(outer[..., 0] + outer[..., 2] - inner[..., 0] - inner[..., 2])
     distance = np.where(inside >= MIN_INSIDE, across / (outer[..., 2] - outer[..., 0]), np.inf)
-    return set(distance.argmin(axis=1)[np.isfinite(distance.min(axis=1))].tolist())
+    is_worn = np.isfinite(distance.min(axis=1))
+    wearers = distance.argmin(axis=1)[is_worn]
+    nested = _share_inside(outer.swapaxes(0, 1), outer) >= SAME_PERSON_INSIDE  # [people, people]
+    is_same = (nested | nested.T)[wearers] & (inside[is_worn] >= MIN_INSIDE)
+    return set(np.flatnonzero(is_same.any(axis=0)).tolist())
+
+
+def _share_inside(inner: NDArray[np.float64], outer: NDArray[np.float64]) -> NDArray[np.float64]:
+    shared = np.minimum(outer[..., 2:], inner[..., 2:]) - np.maximum(outer[..., :2], inner[..., :2])
+    return np.asarray(shared.clip(0).prod(axis=2) / (inner[..., 2:] - inner[..., :2]).prod(axis=2))

@@ -110,15 +110,18 @@ class Reader:
         """Arrivals by local hour, camera and label, oldest first."""
         return [
             dict(zip(COUNT_COLUMNS, (hour, camera, label, total)))
-            for hour, camera, kind, label, total in self.tallies(query)
-            if kind == "arrival" and query.label in (None, label)
+            for hour, camera, _, label, total in self.tallies(query, kind="arrival")
+            if query.label in (None, label)
         ]
 
-    def tallies(self, query: Query, period_length: int = 99) -> list[TallyRow]:
+    def tallies(
+        self, query: Query, period_length: int = 99, kind: str | None = None
+    ) -> list[TallyRow]:
         """Summed over the hours whose names share that many first characters, oldest first."""
         where, values = _conditions(
             {
                 "camera = ?": query.camera,
+                "kind = ?": kind,
                 "hour >= ?": query.since and hour_of(query.since),
                 "hour < ?": query.until and hour_of(query.until),
             }

@@ -43,7 +43,7 @@ def test_mask_by_night_and_from_afar(data, lite, change, least_caught):
 
 
 def test_scene(data, lite):
-    assert metrics(data / "resisc45", "--model", "scene")["accuracy"] >= 0.88
+    assert metrics(data / "resisc45", "--model", "scene")["accuracy"] >= 0.89
     assert Path("confusion.png").exists()
 
 

@@ -117,15 +117,14 @@ def test_the_figures_the_sign_and_the_mute(page):
 
 def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours(page):
     left = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
-    with two_cameras([{**RULES[0], "zone": left, "cameras": NAME}, RULES[1]]) as (app, _):
+    with two_cameras([{**RULES[0], "zone": left}, RULES[1]]) as (app, _):
         page.goto(app.url)
-        expect(page.locator("#totals")).to_have_text("1 complied, 0 put it right, 0 did not")
+        expect(page.locator("#totals")).to_have_text("2 complied, 0 put it right, 0 did not")
         expect(page.locator("#no-events")).to_be_visible()
-        assert app.api("sign?camera=hall") == {"state": "welcome"}
         other = page.context.new_page()
         other.goto(app.url)
         other.get_by_role("button", name="Rules").last.click()
-        expect(other.locator("#entries button")).to_have_text(["visitor"])
+        expect(other.locator("#entries button")).to_have_text(["口罩", "visitor"])
 
         page.get_by_role("button", name="Rules").first.click()
         expect(page.locator("#editor img")).to_have_js_property("naturalWidth", 960)
@@ -140,7 +139,7 @@ def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours
         page.mouse.up()
         page.fill("[name=hours]", "late")
         page.click("#save")
-        expect(page.locator("#complaints")).to_contain_text("口罩 · Hours: 'late' is not a span")
+        expect(page.locator("#complaints")).to_contain_text(") · Hours: 'late' is not a span")
         page.fill("[name=hours]", "")
         look(page, "editor")
         page.click("#add-line")
@@ -148,11 +147,12 @@ def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours
         for point in ((0.5, 0.1), (0.5, 0.9)):
             page.mouse.click(*at(*point))
         page.click("#save")
-        expect(page.locator("#totals")).to_have_text("1 complied, 0 put it right, 1 did not")
-        expect(page.locator("#events li b")).to_have_text(["口罩"])
+        expect(page.locator("#totals")).to_have_text("2 complied, 0 put it right, 1 did not")
+        expect(page.locator("#events li b")).to_have_text([f"口罩 ({NAME})"])
         saved = app.api("rules")
-        assert saved["rules"][0]["zone"] == [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]
-        assert (saved["rules"][0]["cooldown_seconds"], saved["edited"]) == (1, ["口罩", "Line 1"])
+        original, _, copy = saved["rules"]
+        assert (original["cameras"], original["zone"], len(saved["lines"])) == (["hall"], left, 1)
+        assert (copy["zone"][0], copy["cooldown_seconds"]) == ([0.5, 0], 1)
 
         other.click("#remove")
         other.click("#save")
@@ -160,9 +160,11 @@ def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours
         other.click("#reload")
         expect(other.locator("#complaints")).to_be_hidden()
         other.click("#remove")
+        other.click("#remove")
         other.click("#save")
         expect(page.locator(".facts").last).to_have_text("No rule: this camera never alerts")
-        assert app.api("rules")["rules"][1]["cameras"] == [NAME]
+        assert [rule["cameras"] for rule in app.api("rules")["rules"]] == [[NAME]] * 2
+        assert app.api("sign?camera=hall") == {"state": "welcome"}
         other.close()
         page.get_by_role("button", name="Rules").first.click()
         page.click("#reset")
@@ -214,7 +216,7 @@ def test_a_long_history_its_filters_and_the_report(page):
         expect(page.locator("#events li")).to_have_count(24)
         page.evaluate("for (let n = 0; n < 44; n++) document.querySelector('#more').click()")
         expect(page.locator("#events li")).to_have_count(1080)
-        with page.expect_response(lambda response: "api/names" in response.url):
+        with page.expect_response(lambda response: "by=hour" in response.url):
             pass
         page.wait_for_timeout(500)
         expect(page.locator("#events li")).to_have_count(1080)

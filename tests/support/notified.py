@@ -10,6 +10,7 @@ import json
 import socketserver
 import ssl
 import threading
+import urllib.request
 from base64 import b64decode
 from collections import defaultdict
 from email.header import decode_header, make_header
@@ -72,6 +73,7 @@ class Services:
         }
 
     def close(self):
+        urllib.request.install_opener(None)  # It remembers the proxy.
         for server in self._servers:
             server.shutdown()
             server.server_close()

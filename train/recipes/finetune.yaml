@@ -10,7 +10,7 @@ max_epoch: 40
 warmup_epochs: 2
 eta_min: 0.00005
 eval_interval: 10
-retain: 0.5
+retain: 0.8
 
 credits:
   - Fine-tuned from AIpro Watch's mask model, whose data is partly non-commercial

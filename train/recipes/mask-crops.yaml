@@ -1,5 +1,6 @@
 # The built-in mask model's second stage. It also sets the bundle's threshold.
 base: second-stage
+detector: runs/mask-door/last.ckpt
 
 context: 1.5
 rotate_degrees: 35

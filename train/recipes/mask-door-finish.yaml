@@ -14,5 +14,3 @@ lr: 0.0012
 max_epoch: 4
 average_share: 0.2
 cache_gb: 5
-
-second_stage: null

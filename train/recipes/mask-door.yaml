@@ -16,8 +16,6 @@ warmup_epochs: 0.1
 eval_interval: 1
 cache_gb: 11
 
-second_stage: mask-crops-finish
-
 credits:
   - Face Mask Detection, by andrewmvd (CC0)
   - AIZOO FaceMaskDataset, cut from WIDER FACE (CC BY-NC-ND 4.0) and MAFA
@@ -28,3 +26,4 @@ credits:
   - SCUT-HEAD (research only)
   - RMFD, the Real-World Masked Face Dataset (terms not stated)
   - Some boxes are model-labelled by YuNet (MIT)
+  - The second stage starts from timm's MobileNetV3 (Apache-2.0), which learnt from ImageNet-1k (non-commercial terms)

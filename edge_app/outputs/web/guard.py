@@ -162,7 +162,7 @@ def _is_from_another_origin(request: web.Request) -> bool:
 
 
 def _is_from_page(request: web.Request) -> bool:
-    return "X-Requested-With" in request.headers
+    return request.headers.get("X-Requested-With") == "page"
 
 
 def _unauthorised(request: web.Request) -> web.HTTPException:

@@ -237,3 +237,9 @@ def test_without_alerts_on_whoever_of_two_neighbours_has_no_helmet(helmet_at, ev
         return seen((0, 100, 70), (0, 122, 70), *helmet, labels=spec.labels)
 
     assert len(Replay(script, 5, spec=spec, labels="person", without="helmet").events) == events
+
+
+def test_a_person_who_is_boxed_twice_wears_their_helmet_in_both():
+    spec = DETECTOR.model_copy(update={"labels": ["person", "helmet"]})
+    found = seen((0, 100, 120), (0, 100, 70), (1, 125, 20), labels=spec.labels)
+    assert not Replay(lambda t: found, 2, spec=spec, labels="person", without="helmet").events

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from edge_app.bundles.spec import ModelSpec
 from edge_app.runtime.base import Runtime
+from edge_app.tasks import zoom
 from edge_app.tasks.cascade import Cascade, crop_around, standardised
 
 SPEC = ModelSpec(
@@ -54,7 +55,8 @@ def test_the_work_in_a_crowd_is_bounded_and_the_rest_keep_the_detectors_scores()
     assert found.confidence[5:] == pytest.approx([0.25, 0.24, 0.23, 0.22])
 
 
-def test_a_settled_object_is_judged_twice_a_second_and_a_change_is_noticed():
+def test_a_settled_object_is_judged_twice_a_second_and_a_change_is_noticed(monkeypatch):
+    monkeypatch.setattr(zoom, "MAX_WHOLE_SCALE", 0)
     runtime, memory, labels = Stages(1), None, []
     cascade = Cascade(SPEC, runtime, 0.1)
     for number in range(20):

@@ -26,12 +26,30 @@ export async function openEditor(name = camera) {
 
 function choose(entry) {
   chosen = entry;
-  showEntries();
-  const fields = !entry ? [make("p", { className: "caution" }, say("noRule"))] : isLine(entry) ? lineFields() : ruleFields();
-  find("#fields").replaceChildren(...fields, entry ? make("button", { type: "button", id: "remove", onclick: remove }, say("remove")) : "");
+  showFields();
   const key = isLine(entry) ? "points" : "zone";
   find("#shape-help").textContent = entry ? say(isLine(entry) ? "lineHelp" : "zoneHelp") : "";
-  editShape(entry && (entry[key] ?? []), isLine(entry), (points) => set(key, points));
+  editShape(entry && (entry[key] ?? []), isLine(entry), (points) => {
+    if (key === "zone" && otherCameras().length) splitOff();
+    set(key, points);
+  });
+}
+
+const otherCameras = () => (chosen.cameras ?? choices.cameras).filter((name) => name !== camera);
+
+// A zone suits one camera's picture, so the others keep the rule as it is, and this one gets a copy.
+function splitOff() {
+  const copy = { ...structuredClone(chosen), name: `${chosen.name} (${camera})`, cameras: [camera] };
+  chosen.cameras = otherCameras();
+  draft.rules.push((chosen = copy));
+  showFields();
+}
+
+function showFields() {
+  showEntries();
+  const button = make("button", { type: "button", id: "remove", onclick: remove }, say("remove"));
+  const fields = !chosen ? [make("p", { className: "caution" }, say("noRule"))] : [...(isLine(chosen) ? lineFields() : ruleFields()), button];
+  find("#fields").replaceChildren(...fields);
 }
 
 function showEntries() {
@@ -113,7 +131,7 @@ function add(entries, stem) {
 
 // What other cameras share is taken off this one only.
 function remove() {
-  const others = (chosen.cameras ?? choices.cameras).filter((name) => name !== camera);
+  const others = otherCameras();
   const entries = isLine(chosen) ? draft.lines : draft.rules;
   if (others.length) chosen.cameras = others;
   else entries.splice(entries.indexOf(chosen), 1);

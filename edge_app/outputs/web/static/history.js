@@ -9,6 +9,7 @@ const form = find("#filters");
 const REPORT_DAYS = 7;
 let chosen = Object.fromEntries(new URLSearchParams(location.search));
 let status;
+let storedNames;
 
 export const addDays = (day, days) => new Date(Date.parse(day) + days * 86400000).toISOString().slice(0, 10);
 
@@ -40,7 +41,11 @@ function span() {
 export async function refreshHistory(latest = status) {
   status = latest;
   const today = status.time.slice(0, 10);
-  const names = get("names").catch(() => ({ cameras: [], rules: [] }));
+  // Asked for once, since it reads all the counts. New names come with the status.
+  const names = (storedNames ??= get("names").catch(() => {
+    storedNames = null;
+    return { cameras: [], rules: [] };
+  }));
   await Promise.all([
     fill(find("#today"), () => showToday(today)),
     fill(find("#history"), async () => showEvents({ ...span(), rule: chosen.rule })),
