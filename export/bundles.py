@@ -10,9 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import cv2
 import mindspore as ms
-import numpy as np
 import onnx
 import yaml
 from mindspore import nn
@@ -30,7 +28,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path, sha256_of
 from edge_app.core.geometry import Size
 from edge_app.core.images import Picture
-from edge_app.preprocess.tensor import as_tensor
+from edge_app.preprocess.tensor import as_batch
 from edge_app.runtime.base import CPU_TOLERANCE, Runtime, check_agreement
 from edge_app.runtime.compiled import CompiledRuntime
 from edge_app.runtime.lite_install import find_lite
@@ -87,13 +85,9 @@ def _export_network(checkpoint: Checkpoint, folder: Path, picture: Picture) -> n
     return network
 
 
-def as_batch(picture: Picture, size: Size, spec: ModelSpec) -> Picture:
-    return as_tensor(np.asarray(cv2.resize(picture, size), np.uint8), spec.input)
-
-
 def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) -> None:
     any_size = bool(spec.output.layout.side_multiple)
-    batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0], spec)
+    batch = as_batch(picture, REFERENCE_SIZE if any_size else spec.input.shapes[0], spec.input)
     write_reference(folder / REFERENCE_FILE, batch, MindSporeRuntime(network).infer(batch))
 
     path = folder / spec.file
@@ -115,7 +109,7 @@ def _write(network: nn.Cell, spec: ModelSpec, folder: Path, picture: Picture) ->
 
 def _verify(bundle: Bundle, original: Runtime, picture: Picture) -> None:
     """ONNX Runtime is checked at every shape. Lite is, at the first; the app checks the rest."""
-    batches = [as_batch(picture, shape, bundle.spec) for shape in bundle.spec.input.shapes]
+    batches = [as_batch(picture, shape, bundle.spec.input) for shape in bundle.spec.input.shapes]
 
     def compare(runtime: Runtime, batches: list[Picture]) -> None:
         who = f"MindSpore and {runtime.description}"

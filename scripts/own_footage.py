@@ -66,7 +66,7 @@ def main() -> None:
         late = (
             f
             for n, f in enumerate(video.decode(video=0))
-            if n % 5 == 0 and f.time > seconds * 2 / 3
+            if n % 5 == 0 and (f.time or 0) > seconds * 2 / 3
         )
         pictures = [np.asarray(frame.to_ndarray(format="bgr24"), np.uint8) for frame in late]
     source = "--camera", options.video, "--seconds", 0.6 * seconds, "--model", options.model

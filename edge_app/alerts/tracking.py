@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from edge_app.alerts.kalman import BoxFilter
 from edge_app.alerts.subjects import FEW_CLASSES, HYSTERESIS, MAJORITY, Vote
 from edge_app.core.detections import Detections
-from edge_app.core.geometry import Box, Boxes, Size, box_iou
+from edge_app.core.geometry import Box, Boxes, Size, box_iou, corners_from
 
 VOTE_SECONDS = 0.4
 """Longer rides out more wrong frames, and notices later that a mask has gone on."""
@@ -213,5 +213,4 @@ def _distances(
 
 
 def _corners(predicted: NDArray[np.float32]) -> Boxes:
-    centre, half = predicted[:, :2], predicted[:, 2:4] / 2
-    return np.concatenate((centre - half, centre + half), axis=1, dtype=np.float32)
+    return corners_from(predicted[:, :2], predicted[:, 2:4])

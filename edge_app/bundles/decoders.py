@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edge_app.core.detections import Detections
 from edge_app.core.errors import ModelError
-from edge_app.core.geometry import Size
+from edge_app.core.geometry import Size, corners_from
 
 SSD_CENTRE_UNIT = 0.1
 SSD_SIDE_UNIT = 0.2
@@ -199,9 +199,7 @@ def _from_table(rows: NDArray[Any], tensors: Tensors, head: Head, min_score: flo
 def _detections(
     centre: Floats, sides: Floats, class_scores: Floats, head: Head, min_score: float
 ) -> Detections:
-    half = sides / 2
-    xyxy = np.concatenate((centre - half, centre + half), axis=1, dtype=np.float32)
-    found = Detections(xyxy, class_scores, head.labels)
+    found = Detections(corners_from(centre, sides), class_scores, head.labels)
     return found[found.confidence >= min_score]
 
 

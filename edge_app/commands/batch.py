@@ -26,15 +26,16 @@ def engine_config(options: Mapping[str, Any], **keys: Any) -> Config:
     return load_config(options.get("config"), {**flags, **keys, "ascend": ascend})
 
 
-def open_model(bundle: Bundle, options: Mapping[str, Any], *, min_score: float | None) -> Model:
-    config = engine_config(options)
+def open_model(
+    bundle: Bundle, config: Config, *, min_score: float | None = None, workers: int = 2
+) -> Model:
     return Model(
         bundle,
         runtime=config.runtime,
         preprocess=config.preprocess,
         ascend=config.ascend,
         min_score=min_score,
-        workers=2,
+        workers=workers,
     )
 
 

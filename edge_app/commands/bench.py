@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from edge_app.alerts.results import Result
 from edge_app.bundles.decoders import Tensors
-from edge_app.commands.batch import engine_config
+from edge_app.commands.batch import engine_config, open_model
 from edge_app.core.errors import WatchError
-from edge_app.model import Model
 from edge_app.outputs.base import Output
 from edge_app.runtime.base import Runtime
 from edge_app.watch.assembly import assemble
@@ -53,13 +52,8 @@ def loop_rate(plan: Plan, frames: int) -> float:
 
 
 def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
-    config, source, rows = plan.config, next(iter(plan.sources.values())), []
-    model = Model(
-        plan.bundles[model_name],
-        runtime=config.runtime,
-        preprocess=config.preprocess,
-        ascend=config.ascend,
-    )
+    source, rows = next(iter(plan.sources.values())), []
+    model = open_model(plan.bundles[model_name], plan.config, workers=1)
     with model, closing(source.frames()) as frames:
         runtime = _Timed(model.runtime)
         task = replace(model.task, runtime=runtime)

@@ -54,7 +54,7 @@ def run(options: dict[str, Any]) -> None:
         raise WatchError("Name a camera or a video with --camera, or pass --wrong.")
     threshold = bundle.spec.min_score
     folder = _Folder(options["folder"], options.get("format", "labelme"), bundle.spec.labels)
-    model = open_model(bundle, options, min_score=threshold * FAINT_SHARE)
+    model = open_model(bundle, config, min_score=threshold * FAINT_SHARE)
     with model, suppress(KeyboardInterrupt):  # It only ends the search.
         if options.get("wrong"):
             _collect_wrong(config, model, folder)

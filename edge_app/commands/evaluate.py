@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from edge_app.bundles.bundle import Bundle, bundle_of, find_bundle, open_bundle
 from edge_app.bundles.spec import ModelSpec
-from edge_app.commands.batch import in_parallel, open_model
+from edge_app.commands.batch import engine_config, in_parallel, open_model
 from edge_app.core.errors import WatchError
 from edge_app.core.images import Picture, PictureError, write_image
 from edge_app.core.schema import parse
@@ -197,7 +197,9 @@ def _look_at(
     digest: Callable[[E, Any], Any] = lambda example, prediction: prediction,
 ) -> tuple[list[E], list[Any], str]:
     """The readable examples, what `digest` keeps of each prediction, and the runtime's name."""
-    model = open_model(bundle, options, min_score=options.get("min_score", EVAL_MIN_SCORE))
+    model = open_model(
+        bundle, engine_config(options), min_score=options.get("min_score", EVAL_MIN_SCORE)
+    )
 
     def look(example: E) -> Any:
         try:

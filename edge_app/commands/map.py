@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from edge_app.bundles.bundle import open_bundle
 from edge_app.bundles.spec import UNKNOWN
-from edge_app.commands.batch import in_parallel, open_model
+from edge_app.commands.batch import engine_config, in_parallel, open_model
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Rect, Size, cover_with_tiles
 from edge_app.core.images import write_image
@@ -36,7 +36,7 @@ def run(options: dict[str, Any]) -> None:
     class_file = _placed(raster, source, target, ".tif", ".tiff")
     geojson = results and _placed(raster, source, results, ".geojson")
     tiles = cover_with_tiles(raster.size, Size(side, side))
-    model = open_model(bundle, options, min_score=options.get("min_score"))
+    model = open_model(bundle, engine_config(options), min_score=options.get("min_score"))
 
     def look(tile: Rect) -> dict[str, Any]:
         picture = raster.read(tile)

@@ -14,7 +14,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from edge_app.board import npu
@@ -24,7 +23,7 @@ from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path
 from edge_app.core.images import read_image
 from edge_app.core.version import __version__
-from edge_app.preprocess.tensor import as_tensor
+from edge_app.preprocess.tensor import as_batch
 from edge_app.runtime.base import relative_errors
 from edge_app.runtime.choose import NPU_KINDS, open_runtime
 from edge_app.runtime.processes import log_folder
@@ -64,8 +63,7 @@ def write_report(path: Path, config: Config, checks: Sequence[dict[str, Any]]) -
 def _try_each_runtime(bundle: Bundle, config: Config) -> dict[str, dict[str, Any]]:
     """On the built-in portrait. Errors are against the first runtime that works, a CPU's."""
     size = bundle.spec.input.shapes[0]
-    picture = np.asarray(cv2.resize(read_image(SAMPLE_PICTURE), size), np.uint8)
-    batch, expected = as_tensor(picture, bundle.spec.input), None
+    batch, expected = as_batch(read_image(SAMPLE_PICTURE), size, bundle.spec.input), None
     outcomes: dict[str, dict[str, Any]] = {}
     for kind in ("onnx", "lite-cpu", *NPU_KINDS):
         marks = [time.perf_counter()]

@@ -86,6 +86,11 @@ def bounding_rect(corners: Sequence[tuple[float, float]], size: Size) -> Rect:
     return Rect(*start.tolist(), *sides.tolist())
 
 
+def corners_from(centres: NDArray[np.float32], sides: NDArray[np.float32]) -> Boxes:
+    half = sides / 2
+    return np.concatenate((centres - half, centres + half), axis=1, dtype=np.float32)
+
+
 def box_sides(xyxy: Boxes) -> NDArray[np.float32]:
     """The width and height of each box."""
     return xyxy[:, 2:] - xyxy[:, :2]

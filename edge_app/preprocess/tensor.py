@@ -13,6 +13,7 @@ from edge_app.bundles.spec import InputSpec
 from edge_app.core.geometry import (
     Placement,
     Rect,
+    Size,
     cover_with_tiles,
     nearest_shape,
     size_of,
@@ -37,6 +38,11 @@ def prepare_tiles(content: Content, spec: InputSpec) -> Iterator[tuple[NDArray[A
     for tile in cover_with_tiles(source, target, spec.overlap_pixels):
         placement = Placement(source, target, tile, Rect(0, 0, tile.width, tile.height))
         yield as_tensor(cpu.resize_and_pad(picture, placement), spec), placement
+
+
+def as_batch(picture: Picture, size: Size, spec: InputSpec) -> NDArray[Any]:
+    """Stretched to `size`, for checks that compare outputs and map no boxes back."""
+    return as_tensor(np.asarray(cv2.resize(picture, size), np.uint8), spec)
 
 
 def as_tensor(canvas: Picture, spec: InputSpec) -> NDArray[Any]:

@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from edge_app.bundles.bundle import Bundle, read_reference, write_reference
 from edge_app.core.errors import ModelError
 from edge_app.core.files import atomic_path, cache_folder, sha256_of
 from edge_app.core.images import read_image
-from edge_app.preprocess.tensor import as_tensor
+from edge_app.preprocess.tensor import as_batch
 from edge_app.runtime.base import DisagreementError
 from edge_app.runtime.processes import ModelProcess
 from edge_app.runtime.target import Target
@@ -101,8 +100,8 @@ def convert(
 
     size = bundle.spec.input.size_of_tensor(blank.shape)
     log.info("Preparing %s for %s input (%s). This happens once.", bundle.name, size, target.name)
-    picture = np.asarray(cv2.resize(read_image(SAMPLE_PICTURE), size), np.uint8)
-    batch, reference = as_tensor(picture, bundle.spec.input), open_checked(bundle)
+    batch = as_batch(read_image(SAMPLE_PICTURE), size, bundle.spec.input)
+    reference = open_checked(bundle)
     shapes = {reference.input_name(batch.shape): batch.shape}
     destination.path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.path.parent) as folder:
