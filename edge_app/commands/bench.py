@@ -60,9 +60,12 @@ def stage_seconds(plan: Plan, model_name: str) -> dict[str, float]:
         asked = time.perf_counter()
         for frame in islice(frames, STAGE_FRAMES):
             decoded = time.perf_counter()
+            runtime.calls.clear()
             task(frame.content)
-            marks = [asked, decoded, runtime.started, runtime.ended, time.perf_counter()]
-            rows.append([later - earlier for earlier, later in zip(marks, marks[1:])])
+            preparing = runtime.calls[0][0] - decoded
+            running = sum(ended - started for started, ended in runtime.calls)
+            rest = time.perf_counter() - decoded - preparing - running
+            rows.append([decoded - asked, preparing, running, rest])
             asked = time.perf_counter()
     stages = ("read", "preprocess", "model", "postprocess")
     return dict(zip(stages, map(statistics.median, zip(*rows))))
@@ -86,10 +89,11 @@ class _Stopwatch(Output):
 class _Timed(Runtime):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.started = self.ended = 0.0
+        self.calls: list[tuple[float, float]] = []
+        """When each started and ended. A cascade, or tiles, make several for a frame."""
 
     def infer(self, batch: NDArray[Any]) -> Tensors:
-        self.started = time.perf_counter()
+        started = time.perf_counter()
         outputs = self._runtime.infer(batch)
-        self.ended = time.perf_counter()
+        self.calls.append((started, time.perf_counter()))
         return outputs

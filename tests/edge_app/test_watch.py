@@ -8,15 +8,21 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from edge_app.bundles.bundle import BUILT_IN
+from edge_app.commands import bench
+from edge_app.config import load_config
+from edge_app.runtime.onnx import OnnxRuntime
+from edge_app.sources.demo import SAMPLE_PICTURE
+from edge_app.watch.plan import make_plan
 from tests.support import pictures
 from tests.support.app import RunningApp, is_gone, results, run, write_config
-from tests.support.parts import free_port, wait_for
+from tests.support.parts import FakeClock, free_port, wait_for
 from tests.support.servers import MjpegCamera
 
 
@@ -142,8 +148,8 @@ def test_a_killed_or_frozen_worker_is_replaced(lite, number):
         for worker in workers:
             worker.send_signal(number)
         camera.show(pictures.bare())
-        wait_for(app.is_high)
-        wait_for(lambda: all(map(is_gone, workers)))
+        wait_for(app.is_high, 90)  # One that freezes while it loads a model is given 30 s.
+        wait_for(lambda: all(map(is_gone, workers)), 90)
         assert app.api("status")["runtimes"] == {"mask": "lite-cpu"}
 
 
@@ -227,6 +233,22 @@ def test_bench_reports_each_stage():
     assert all(
         word in report for word in ("read", "preprocess", "model", "postprocess", "frames/s")
     )
+
+
+def test_bench_counts_both_stages_of_a_cascade_as_the_model(monkeypatch):
+    """Its clock moves only while a network runs."""
+    clock, infer = FakeClock(), OnnxRuntime.infer
+
+    def in_one_second(runtime, batch):
+        clock.seconds += 1
+        return infer(runtime, batch)
+
+    monkeypatch.setattr(OnnxRuntime, "infer", in_one_second)
+    monkeypatch.setattr(bench, "time", SimpleNamespace(perf_counter=clock))
+    plan = make_plan(load_config(None, {"camera": str(SAMPLE_PICTURE), "runtime": "onnx"}))
+    seconds = bench.stage_seconds(plan, "mask")
+    assert seconds["model"] >= 2
+    assert seconds["preprocess"] == seconds["postprocess"] == 0
 
 
 def test_the_app_loads_nothing_of_the_host():

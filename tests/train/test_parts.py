@@ -23,6 +23,7 @@ from edge_app.core.schema import parse
 from edge_app.datasets import read_labelled
 from tests.support import pictures
 from tests.support.datasets import squares
+from train.data.crops import hide_surroundings
 from train.data.false_alarms import find_false_alarms
 from train.data.mosaic import Augmentation, MosaicSampler, Sample
 from train.data.pictures import PictureStore, hold_out
@@ -300,3 +301,11 @@ def test_each_size_has_yolov5s_number_of_weights(size, millions):
     assert sum(weight.size for weight in network.trainable_params()) / 1e6 == pytest.approx(
         millions, rel=0.03
     )
+
+
+def test_hiding_the_surroundings_leaves_the_box_whole():
+    random, patch = np.random.default_rng(0), np.full((100, 100, 3), 255, np.uint8)
+    hidden = np.stack([hide_surroundings(patch, 0.5, random) for _ in range(100)]) != 255
+    assert not hidden[:, 25:75, 25:75].any()
+    assert all(0.5 < hidden[:, row, column].mean() < 0.9 for row, column in [(5, 50), (50, 95)])
+    assert (patch == 255).all()

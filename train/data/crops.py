@@ -47,6 +47,7 @@ class CropAugmentation:
     colour_jitter: float
     degrade: float
     poor_video: float
+    hidden_surroundings: float
 
 
 class CropSampler:
@@ -91,6 +92,8 @@ class CropSampler:
         kind = self._kinds[random.integers(len(self._kinds))]
         cumulative = self._cumulative[kind]
         patch = self._patches[kind][np.searchsorted(cumulative, random.uniform(0, cumulative[-1]))]
+        if random.random() < settings.hidden_surroundings:
+            patch = hide_surroundings(patch, 1 / (settings.context * ROOM), random)
         crop = self._jittered(patch, random)
         if random.random() < settings.poor_video:  # As from afar.
             small = int(random.integers(settings.side // 2, settings.side))
@@ -112,6 +115,15 @@ class CropSampler:
         matrix = np.column_stack((linear, (side - 1) / 2 - linear @ centre))
         crop = cv2.warpAffine(patch, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(crop, np.uint8)
+
+
+def hide_surroundings(patch: Picture, box_share: float, random: np.random.Generator) -> Picture:
+    """Random erasing of the margins, as by a door frame or a hatch. The box is left whole."""
+    hidden, colour = patch.copy(), random.integers(30, 226) + random.integers(-30, 30, 3)
+    for turns in np.flatnonzero(random.random(4) < 0.7):
+        depth = len(patch) * (1 - box_share * random.uniform(1, 1.3)) / 2
+        np.rot90(hidden, turns)[: max(int(depth), 0)] = colour
+    return hidden
 
 
 def _examples(

@@ -64,6 +64,9 @@ class SecondStageRecipe(Recipe):
     poor_video: Fraction = Field(
         0.35, description="The share that get distance, motion blur, night, and compression."
     )
+    hidden_surroundings: Fraction = Field(
+        0.2, description="The share in which what lies round the box is partly painted over."
+    )
 
 
 class SecondStageSystem(System[SecondStageRecipe]):
