@@ -23,28 +23,24 @@ output:
   - - [93.8, 120.4]
     - [144.5, 187.9]
     - [224.6, 289.4]
-cascade: {side: 56, context: 1.6, batch: 4, propose_score: 0.04, max_crops: 24, detector_weight: 0.6}
-min_score: 0.54
+cascade: {side: 96, context: 1.5, batch: 4, propose_score: 0.04, max_crops: 24, detector_weight: 0.4}
+min_score: 0.6
 min_side: 12.0
 alert:
   name: no-mask
   labels: [face]
   message: {en: Please put on a mask, zh: 请佩戴口罩}
-accuracy: {ap50: 0.8736, ap: 0.4749, precision: 0.8962, recall: 0.8143, f1: 0.8533}
-credits:
-- Face Mask Detection, by andrewmvd (CC0)
-- AIZOO FaceMaskDataset, cut from WIDER FACE (CC BY-NC-ND 4.0) and MAFA
-- face-mask-dataset-ilc-2021, by jolignier (terms not stated)
-- face-mask-detector, by Aditya Purohit (MIT repository; photos from the web)
-- WIDER FACE (CC BY-NC-ND 4.0)
-- PASCAL VOC 2007 (Flickr's terms)
-- SCUT-HEAD (research only)
-- RMFD, the Real-World Masked Face Dataset (terms not stated)
-- Some boxes are model-labelled by YuNet (MIT)
+accuracy: {ap50: 0.8734, ap: 0.4767, precision: 0.9116, recall: 0.802, f1: 0.8533}
+credits: ['Face Mask Detection, by andrewmvd (CC0)', 'AIZOO FaceMaskDataset, cut from WIDER FACE (CC BY-NC-ND
+    4.0) and MAFA', 'face-mask-dataset-ilc-2021, by jolignier (terms not stated)', 'face-mask-detector,
+    by Aditya Purohit (MIT repository; photos from the web)', WIDER FACE (CC BY-NC-ND 4.0), PASCAL VOC
+    2007 (Flickr's terms), SCUT-HEAD (research only), 'RMFD, the Real-World Masked Face Dataset (terms
+    not stated)', Some boxes are model-labelled by YuNet (MIT), 'The second stage starts from timm''s
+    MobileNetV3 (Apache-2.0), which learnt from ImageNet-1k (non-commercial terms)']
 architecture:
   system: yolov5
   activation: relu
   yolov5_version: yolov5n
   channels: [16, 32, 64, 96, 160]
   neck_channels: [64, 96, 128]
-sha256: d1c31dac3dfbeac62ffe864e8f7c8c762c1c4ca6ed49cb552503a32343aa0537
+sha256: 216f5e11d4d492f7db18f06ab122c7865587092321fd8510890880a9e2bf0317

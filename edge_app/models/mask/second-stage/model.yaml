@@ -4,17 +4,12 @@ labels: [face, mask, (nothing)]
 file: model.onnx
 input:
   shapes:
-  - [56, 56]
+  - [96, 96]
   batch: 4
 output: {form: logits}
-min_score: 0.54
+min_score: 0.6
 min_side: 12.0
-accuracy: {ap50: 0.8736, ap: 0.4749, precision: 0.8962, recall: 0.8143, f1: 0.8533}
+accuracy: {ap50: 0.8734, ap: 0.4767, precision: 0.9116, recall: 0.802, f1: 0.8533}
 credits: []
-architecture:
-  system: second_stage
-  channels: [20, 48, 96, 112]
-  side: 56
-  context: 1.6
-  detector_weight: 0.6
-sha256: 4a36e70e3f2c5d3b8b29d594dfe61834a4f89df9704e81d4d16652f575c709fb
+architecture: {system: second_stage, side: 96, context: 1.5, detector_weight: 0.4}
+sha256: a11fd7918ebd21856b69d143115f3d37ef32a2adccd574dac7b40ba685a33a4e
