@@ -120,7 +120,7 @@ class CropSampler:
 def hide_surroundings(patch: Picture, box_share: float, random: np.random.Generator) -> Picture:
     """Random erasing of the margins, as by a door frame or a hatch. The box is left whole."""
     hidden, colour = patch.copy(), random.integers(30, 226) + random.integers(-30, 30, 3)
-    for turns in np.flatnonzero(random.random(4) < 0.7):
+    for turns in np.flatnonzero(random.random(4) < 0.7).tolist():
         depth = len(patch) * (1 - box_share * random.uniform(1, 1.3)) / 2
         np.rot90(hidden, turns)[: max(int(depth), 0)] = colour
     return hidden
