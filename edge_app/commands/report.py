@@ -6,14 +6,17 @@ import json
 import platform
 import statistics
 import subprocess
+import tempfile
 import time
 import zipfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from importlib import metadata
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 
 from edge_app.board import npu
@@ -21,9 +24,13 @@ from edge_app.bundles.bundle import Bundle, open_bundle
 from edge_app.config import Config
 from edge_app.core.errors import WatchError
 from edge_app.core.files import atomic_path
+from edge_app.core.geometry import Size
 from edge_app.core.images import read_image
 from edge_app.core.version import __version__
+from edge_app.outputs.encoding import VideoWriter
+from edge_app.preprocess.dvpp import OPEN_TIMEOUT_SECONDS
 from edge_app.preprocess.tensor import as_batch
+from edge_app.preprocess.vdec import HardwareDecoder
 from edge_app.runtime.base import relative_errors
 from edge_app.runtime.choose import NPU_KINDS, open_runtime
 from edge_app.runtime.processes import log_folder
@@ -32,10 +39,11 @@ from edge_app.sources.demo import SAMPLE_PICTURE
 TIMED_RUNS = 10
 MAX_CANN_LOGS = 6
 MAX_LOG_BYTES = 1 << 20
+CLIP_SIZE, CLIP_RATE = Size(1280, 720), 15
 
 
 def write_report(path: Path, config: Config, checks: Sequence[dict[str, Any]]) -> None:
-    """`checks` already hold each DVPP job. Of the configuration it takes only the NPU's keys."""
+    """`checks` hold DVPP's other jobs. Of the configuration it takes only the NPU's keys."""
     bundles = []
     for model in config.model:
         with suppress(WatchError):  # The checks say what is wrong with it.
@@ -50,6 +58,7 @@ def write_report(path: Path, config: Config, checks: Sequence[dict[str, Any]]) -
         "packages": sorted({f"{d.metadata['Name']} {d.version}" for d in metadata.distributions()}),
         "ascend": config.ascend.model_dump(),
         "checks": checks,
+        "video_decoding": _try_video_decoding(config.ascend.device_id),
         "runtimes": {bundle.name: _try_each_runtime(bundle, config) for bundle in bundles},
     }
     cann_logs = sorted(Path.home().glob("ascend/log/**/*.log"), key=lambda log: log.stat().st_mtime)
@@ -87,6 +96,30 @@ def _try_each_runtime(bundle: Bundle, config: Config) -> dict[str, dict[str, Any
             "worst_error": float(relative_errors(found, expected).max()),
         }
     return outcomes
+
+
+def _try_video_decoding(device_id: int) -> str:
+    """Plays an H.264 clip of the built-in portrait, over and over, at a camera's pace."""
+    if not npu.has_npu(device_id):
+        return "There is no NPU."
+    with tempfile.TemporaryDirectory() as folder:
+        path, picture = Path(folder) / "clip.ts", read_image(SAMPLE_PICTURE)
+        with closing(VideoWriter(path, CLIP_SIZE, CLIP_RATE, live=False)) as writer:
+            for number in range(2 * CLIP_RATE):
+                writer.write(np.roll(picture, number, axis=1), number / CLIP_RATE)
+        with av.open(str(path)) as container:
+            stream = container.streams.video[0]
+            packets = cycle([packet for packet in container.demux() if packet.size])
+            decoder = HardwareDecoder(
+                stream, name="report", device_id=device_id, per_second=None, if_cheaper=False
+            )
+            with closing(decoder):
+                for packet in islice(packets, int(3 * OPEN_TIMEOUT_SECONDS * CLIP_RATE)):
+                    decoder.pictures(packet)
+                    if decoder.verdict:
+                        break
+                    time.sleep(1 / CLIP_RATE)
+    return decoder.verdict or "The NPU's decoder gave no answer."
 
 
 def _output_of(*command: str) -> str:

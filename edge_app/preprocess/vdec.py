@@ -71,6 +71,8 @@ class HardwareDecoder(Decoder):
         if_cheaper: bool,
     ) -> None:
         super().__init__(stream)
+        self.verdict = ""
+        """Which unit decodes, and why. Empty until that has been decided."""
         self._name = name
         self._device_id = device_id
         self._wanted = RateLimit(per_second)
@@ -196,20 +198,17 @@ class HardwareDecoder(Decoder):
     def _conclude(self, check: _Check, channel: Channel) -> None:
         error, channel.full_range = min((max(found), full) for full, found in check.errors.items())
         share = check.dvpp_seconds / max(check.cpu_seconds, 1e-9)
-        verdict = f"is off by {error:.1f} levels, for {share:.0%} of the CPU decoder's time."
+        finding = f"Its picture is off by {error:.1f} levels, for {share:.0%} of the CPU's time."
         if error > MAX_MEAN_ERROR or (self._if_cheaper and share >= 1):
-            self._give_up(f"Its picture {verdict}")
+            self._give_up(finding)
         else:
-            log.info("[%s] Decoding on the NPU. Its picture %s", self._name, verdict)
+            self.verdict = f"Decoding on the NPU. {finding}"
+            log.info("[%s] %s", self._name, self.verdict)
             self._check = None
 
     def _give_up(self, reason: str, *, retry: bool = False) -> None:
-        log.log(
-            logging.WARNING if retry else logging.INFO,
-            "[%s] Decoding on the CPU, and not the NPU. %s",
-            self._name,
-            reason,
-        )
+        self.verdict = f"Decoding on the CPU, and not the NPU. {reason}"
+        log.log(logging.WARNING if retry else logging.INFO, "[%s] %s", self._name, self.verdict)
         self._try_at = time.monotonic() + (RETRY_SECONDS if retry else math.inf)
         self.close()
 

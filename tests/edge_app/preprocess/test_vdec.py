@@ -123,7 +123,7 @@ def test_a_change_of_resolution_goes_to_the_cpu(caplog):
     ("film_keys", "keys", "cause"),
     [
         ({}, {"fault_at": 0, "fault": "wrong"}, "Its picture is off by"),
-        ({}, {"if_cheaper": True}, "of the CPU decoder's time"),  # The stand-in never is.
+        ({}, {"if_cheaper": True}, "of the CPU's time"),  # The stand-in never is.
         ({"pixels": "yuv444p"}, {}, "cannot take this stream"),
     ],
 )

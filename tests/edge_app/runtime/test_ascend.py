@@ -194,6 +194,7 @@ def test_the_report_tries_each_way_and_holds_no_secret(monkeypatch):
     assert "SIGSEGV" in tried["ascend"]["failure"]
     assert 0 < tried["om"]["worst_error"] < 0.15
     assert [check["status"] for check in report["checks"] if check["check"] == "dvpp"] == ["ok"] * 2
+    assert report["video_decoding"].startswith("Decoding on the NPU. Its picture is off by")
 
 
 def test_doctor_on_a_board_without_canns_environment(monkeypatch):
