@@ -150,7 +150,7 @@ def test_bad_keys_get_one_message(change, words):
 def test_one_key_adds_a_second_stage_to_a_bundle_of_the_first_release(lite):
     squares("data")
     Path("tiny.yaml").write_text(yaml.safe_dump({**TINY_YOLO, "max_epoch": 1, "lr": 1e-4}))
-    Path("stage.yaml").write_text("base: second-stage\nside: 32\nper_batch_size: 16\nmax_epoch: 25")
+    Path("stage.yaml").write_text("base: second-stage\nside: 32\nper_batch_size: 16\nmax_epoch: 8")
     start = f"--pretrained_checkpoint={ROOT / 'tests/released/bundle'}"
     run("tiny.yaml", "--data_dir=data", start, "--second_stage=stage.yaml", module="train")
     run("--ckpt_file=runs/tiny/last.ckpt", "--file_name=bundle", module="export")

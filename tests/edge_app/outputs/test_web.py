@@ -16,9 +16,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from edge_app.config import Config, WebSettings
 from edge_app.core.errors import WatchError
 from edge_app.outputs.controls import Mute
+from edge_app.outputs.registry import open_outputs
 from edge_app.outputs.web import Web
 from edge_app.outputs.web.chinese import PHRASES
 from edge_app.outputs.web.live import LiveView
+from edge_app.watch.assembly import assemble
 from edge_app.watch.plan import make_plan
 from edge_app.watch.rule_editor import RuleEditor
 from tests.support import pictures
@@ -189,6 +191,20 @@ def test_a_live_camera_reaches_the_api_and_the_metrics():
             assert metrics()["aipro_pictures_encoded_total"].value == 0
             assert fetch(app.url + "api/cameras/0/picture.jpg")[1].startswith(b"\xff\xd8")
             assert metrics()["aipro_pictures_encoded_total"].value == 1
+
+
+def test_the_history_can_be_read_as_soon_as_the_page_answers(monkeypatch):
+    answers = []
+
+    def open_and_ask(*arguments):
+        web = Web(*arguments)
+        answers.append(fetch(f"http://127.0.0.1:{web.port}/api/events"))
+        return web
+
+    monkeypatch.setattr("edge_app.outputs.web.Web", open_and_ask)
+    plan = make_plan(Config(camera="demo", runtime="onnx", web=0, events=True))
+    with assemble(plan, open_outputs):
+        assert answers == [(200, b"[]")]
 
 
 def test_counters_are_there_from_the_start():
