@@ -141,9 +141,13 @@ def test_a_signal_leaves_the_pin_off_and_no_process_behind(lite, number):
 def test_a_killed_or_frozen_worker_is_replaced(lite, number):
     with (
         MjpegCamera(pictures.masked()) as camera,
-        RunningApp("--camera", camera.url, "--gpio", 16, "--web", 0) as app,
+        RunningApp(
+            "--config",
+            # The wait may outlast the time for which a picture is allowed to stay the same.
+            write_config(camera={"source": camera.url, "frozen_seconds": 0}, gpio=16, web=0),
+        ) as app,
     ):
-        wait_for(lambda: app.states() == ["watching"])
+        wait_for(lambda: app.api("counts"), 90)  # Both stages have worked.
         workers = app.children()
         for worker in workers:
             worker.send_signal(number)
