@@ -79,6 +79,11 @@ class Store:
     def has_failed(self) -> bool:
         return bool(self._failure)
 
+    def open(self) -> None:
+        """Create the file or bring it up to date. A failure shows as the `problem`."""
+        with suppress(StoreError), self._lock, self._transaction():
+            pass
+
     def add(self, event: NewEvent) -> None:
         with self._lock:
             self._unsaved.append(event)

@@ -6,7 +6,7 @@ import logging
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from edge_app.alerts.rulebook import Rulebook
 from edge_app.config import Config, EventSettings
 from edge_app.core.errors import WatchError
 from edge_app.history.sender import Deliver, OutboxSender, one_by_one
-from edge_app.history.store import Store, StoreError
+from edge_app.history.store import Store
 from edge_app.outputs.base import Output, slug
 from edge_app.outputs.console import Console
 from edge_app.outputs.controls import Mute, RuleEditing
@@ -110,8 +110,7 @@ def _history_and_network(setup: Setup) -> Iterator[Output]:
         elif not settings.enabled:
             folder /= OUTBOX_FOLDER
         store = cleanup.enter_context(closing(Store(folder, settings)))
-        with suppress(StoreError):  # The page may read it at once. History reports a failure.
-            store.save()
+        store.open()  # The page may read it at once.
         history, cameras, recipients = store if settings.enabled else None, list(setup.sources), []
 
         def sender(name: str, address: str, deliver: Deliver) -> OutboxSender:
