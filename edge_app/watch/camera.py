@@ -68,6 +68,7 @@ class Camera:
         """The workers must have taken it first."""
         self._rulebook = rulebook.for_camera(self.name)
         self._engine.follow(self._models(), self._rulebook)
+        self._scheduler.look_again()
         rules = self._rulebook.rules
         self._scheduler.zones = {
             name: list({rule.zone for rule in rules if rule.zone and rule.reads(name, spec.labels)})

@@ -35,6 +35,9 @@ class Gate:
         """Whether to look if something that keeps still is in view."""
         return item.seconds - self._looked_seconds >= FULL_LOOK_SECONDS
 
+    def forget_last_look(self) -> None:
+        self._looked_seconds = -math.inf
+
     def note_look(self, item: FeedFrame) -> None:
         self._looked_seconds = item.seconds
         self._searches.take(item.seconds)

@@ -74,6 +74,10 @@ class Scheduler:
         self._next = None
         return True
 
+    def look_again(self) -> None:
+        """At the next sample, however still it is."""
+        self._gate.forget_last_look()
+
     def finished(self) -> Iterator[Scheduled]:
         while self._pending and all(job.done() for _, job in self._pending[0].jobs.values()):
             scheduled = self._pending.popleft()

@@ -164,7 +164,7 @@ def test_editing_rules_and_the_card_agrees_with_the_events_under_zones_and_hours
         other.click("#save")
         expect(page.locator(".facts").last).to_have_text("No rule: this camera never alerts")
         assert [rule["cameras"] for rule in app.api("rules")["rules"]] == [[NAME]] * 2
-        assert app.api("sign?camera=hall") == {"state": "welcome"}
+        wait_for(lambda: app.api("sign?camera=hall") == {"state": "welcome"})  # At the next frame.
         other.close()
         page.get_by_role("button", name="Rules").first.click()
         page.click("#reset")

@@ -220,3 +220,14 @@ def test_real_scenes_have_no_flaw_by_day_or_by_night(data):
     for path in sorted((data / "videos").iterdir()):
         picture = cv2.VideoCapture(str(path)).read()[1]
         assert [picture_flaw(thumbnail(picture // dim)) for dim in (1, 3)] == ["", ""], path
+
+
+def test_new_rules_get_a_look_at_a_still_picture_at_once(rig):
+    looks = []
+    rig.detector.predict = lambda _: looks.append(rig.clock.seconds) or seen()
+    rig.play(10)
+    for _ in range(3):
+        looks.clear()
+        rig.camera.follow(Rulebook([Rule(name="masked", labels="mask")]))
+        rig.play(0.4)
+        assert len(looks) == 1
