@@ -6,8 +6,10 @@ Python 3.7.
 
 from __future__ import annotations
 
+import ctypes
 import os
 import time
+from contextlib import suppress
 from typing import Any, Sequence
 
 import numpy as np
@@ -67,6 +69,9 @@ class Lite:
         inputs = model.get_inputs()
         shape, dtype = tuple(inputs[0].shape), inputs[0].dtype.name.lower()
         self._models[path] = model, inputs, shape, dtype, _for_npu(shape, dtype) if ascend else None
+        # Building frees megabytes in pieces, which glibc would keep.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
         return None, []
 
     def predict(self, batch: Any, path: str) -> tuple[list[float], list[Any]]:

@@ -45,7 +45,9 @@ class VideoFile(Source):
             if len(first) == 1:
                 yield Frame(first[0], 0.0, self.path)
             else:
-                yield from self._timed(chain(first, pictures), first[0].seconds or 0)
+                start_seconds = first[0].seconds or 0
+                taken = (first.pop(0) for _ in range(2))  # Or they would be kept to the end.
+                yield from self._timed(chain(taken, pictures), start_seconds)
             stated_seconds = self._stated_seconds(container, stream)
         if self._read_seconds < stated_seconds - END_SLACK_SECONDS:
             raise SourceError(

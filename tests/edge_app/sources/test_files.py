@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import weakref
 from pathlib import Path
 
 import av
@@ -54,6 +55,12 @@ def test_a_frame_is_what_a_player_shows(clip, how):
     assert frame.content.shape == shown.shape
     assert cv2.absdiff(frame.picture, shown).mean() < 6
     assert cv2.absdiff(thumbnail(frame.content), thumbnail(shown)).mean() < 3
+
+
+def test_a_video_keeps_no_frame_that_it_has_passed_on(clip):
+    frames = source_for(CameraSettings(source="a.mp4")).frames()
+    passed = [weakref.ref(next(frames).content) for _ in range(5)]
+    assert [picture() for picture in passed[:-1]] == [None] * 4
 
 
 def test_a_change_of_resolution_is_followed(clip):
