@@ -41,7 +41,7 @@ def install(request: Request) -> str:
         releases.write_notes(release, notes)
         system.set_up_commands()
         system.provide_font(Path(system.FONT.name))
-        system.share_display("the screen" in notes["destinations"])
+        system.share_display(_uses_screen(notes))
         _switch(release, current, request)
     except BaseException:
         if _target(CURRENT) != release:
@@ -58,7 +58,7 @@ def rollback(request: Request) -> str:
         raise PushError("There is no earlier release to go back to.")
     # Going back is what was asked for, whatever the cameras and the NPU are doing.
     _switch(previous, _target(CURRENT), {**request, "allow_cpu": True, "allow_fault": True})
-    system.share_display("the screen" in releases.notes_of(previous)["destinations"])
+    system.share_display(_uses_screen(releases.notes_of(previous)))
     return status(request)
 
 
@@ -69,11 +69,18 @@ def status(request: Request) -> str:
     service = _service()
     if service["ActiveState"] != "active":
         raise PushError(f"Release {current.name} is not running. See: journalctl -u {NAME}")
-    destinations = releases.notes_of(current)["destinations"]
-    route = f"Alerts go to {', '.join(destinations)}."
-    if not destinations:
+    notes = releases.notes_of(current)
+    route = f"Alerts go to {', '.join(notes['destinations'])}."
+    if not notes.get("has_rules", True):
+        route = "Its configuration has no rule. Add one there or on the page, to get alerts."
+    elif not notes["destinations"]:
         route = "Alerts go nowhere but the log: add --gpio, --show or --web, or set notify or mqtt."
     return f"Release {current.name} is running ({service['StatusText']}). {route}"
+
+
+def _uses_screen(notes: dict[str, Any]) -> bool:
+    """Release 0.1.0, which can be rolled back to, noted only where its alerts go."""
+    return bool(notes.get("show", "the screen" in notes["destinations"]))
 
 
 def _target(link: Path) -> Path | None:

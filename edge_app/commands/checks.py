@@ -220,6 +220,9 @@ def _configuration(config: Config) -> Iterator[CheckResult]:
         yield CheckResult("rules", "ok", f"Edited on the page: {', '.join(editor.edited)}.")
     if destinations := plan.destinations():
         yield CheckResult("configuration", "ok", f"Alerts go to {', '.join(destinations)}.")
+    elif not plan.rulebook.rules:
+        cure = "Add one there or on the page, to get alerts."
+        yield CheckResult("configuration", "warning", "It has no rule.", cure)
     else:
         yield CheckResult(
             "configuration",

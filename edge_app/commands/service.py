@@ -58,6 +58,8 @@ def _prepare(config: Config) -> dict[str, Any]:
         "runtimes": runtimes,
         "has_npu": has_npu(config.ascend.device_id),
         "destinations": plan.destinations(),
+        "has_rules": bool(plan.rulebook.rules),
+        "show": bool(config.show),
         "models": [str(b.imported_from or b.folder) for b in plan.bundles.values()],
     }
 

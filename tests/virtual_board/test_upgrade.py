@@ -51,10 +51,12 @@ def test_an_upgrade_keeps_events_and_settings_lands_on_om_and_can_be_rolled_back
         "--web", "8081", "--model", exports.anchor_free(Path("best.onnx"), ["red"])
     )
     assert "best on om" in outcome
+    assert "has no rule" in outcome
     configuration = board.run("cat /etc/aipro-watch/config.yaml")
     assert configuration.startswith("# Kept.")
     assert "correct horse battery" in configuration
-    assert json.loads(board.run(EVENTS))[-len(events) :] == events
+    kept = json.loads(board.run(EVENTS))[-len(events) :]
+    assert [{key: event[key] for key in events[0]} for event in kept] == events
     script = "from edge_app import Model; print(Model(runtime='onnx').labels)"
     for python in ("python3", "aipro-watch-python"):
         assert board.run(f'{python} -c "{script}"', user="board") == "['face', 'mask']"

@@ -9,7 +9,7 @@ from edge_app.board import header
 from edge_app.board.npu import Chip, parse_npu_smi
 from edge_app.board.pins import LineFactory, open_pin
 from edge_app.core.errors import WatchError
-from tests.support.app import run
+from tests.support.app import run, write_config
 
 
 @pytest.fixture
@@ -90,3 +90,10 @@ def test_doctor_reports_each_part_as_json():
         "disk",
     }
     assert "Pin 6 is ground" in run("doctor", "--gpio", "6", status=1).stdout
+
+
+def test_with_no_rule_the_screen_is_still_asked_for_and_a_rule_is_advised():
+    config = write_config(camera="demo", rules=[], show=True, runtime="onnx")
+    notes = json.loads(run("service", "prepare", "--config", config).stdout)
+    assert (notes["show"], notes["has_rules"], notes["destinations"]) == (True, False, [])
+    assert "It has no rule" in run("doctor", "--config", config).stdout
