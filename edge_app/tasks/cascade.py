@@ -31,6 +31,9 @@ REUSE_SECONDS = 0.5
 """Longer saves more work, and may notice later that a mask has gone on."""
 REUSE_IOU = 0.6
 SETTLED_PROBABILITY = 0.9
+LABEL_DOUBT = 0.25
+"""How far each class's score is drawn towards the detector's best. With more, the classifier can
+overrule a detector that is sure, and calls a mask under a hand a bare face."""
 
 Probabilities = NDArray[np.float32]
 """[crops, classes + 1]. The last column is for a crop that shows none of them."""
@@ -130,7 +133,8 @@ def fuse(
     class_scores: NDArray[np.float32], probabilities: Probabilities, stage: CascadeSpec
 ) -> NDArray[np.float32]:
     """A weighted geometric mean. The detector says mostly whether, and the classifier what."""
-    proposed = (class_scores + class_scores.max(axis=1, keepdims=True)) / 2
+    best = class_scores.max(axis=1, keepdims=True)
+    proposed = class_scores + LABEL_DOUBT * (best - class_scores)
     weight = stage.detector_weight
     return np.asarray(proposed**weight * probabilities[:, :-1] ** (1 - weight), np.float32)
 

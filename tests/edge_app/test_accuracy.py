@@ -39,7 +39,7 @@ def test_mask_by_night_and_from_afar(data, lite, change, least_caught):
     with Model("mask") as model:
         bare, masked = faces(model, images, change)
     assert sum(bare) >= least_caught * len(bare)
-    assert sum(masked) <= 0.03 * len(masked)
+    assert sum(masked) <= 0.02 * len(masked)
 
 
 def test_scene(data, lite):

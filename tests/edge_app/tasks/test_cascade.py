@@ -44,7 +44,7 @@ def frame(*colours):
 def test_the_second_stage_corrects_a_label_lifts_a_score_and_drops_a_false_positive():
     found = Cascade(SPEC, Stages(3), 0.35)(frame(0, 2, 1))
     assert found.labels == ["green", "blue"]
-    assert found.confidence == pytest.approx([0.28**0.5, 0.2**0.5], abs=0.01)
+    assert found.confidence == pytest.approx([0.28**0.5, 0.15**0.5], abs=0.01)
     np.testing.assert_allclose(found.xyxy[1], [90, 546, 150, 606], atol=0.1)
 
 
