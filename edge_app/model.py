@@ -29,7 +29,8 @@ class Model:
 
     `source` is a built-in name, a bundle's folder or a model file. `runtime`, `preprocess`,
     `ascend` and `min_score` are as in the configuration. `workers` is how many calls may run side
-    by side on a CPU. With `unattended`, calls run on the CPU while the NPU's compiler is busy.
+    by side on a CPU, and `threads` how many cores each may use, up to four; 0 is a third of them.
+    With `unattended`, calls run on the CPU while the NPU's compiler is busy.
 
     >>> from edge_app.sources.demo import SAMPLE_PICTURE
     >>> with Model("mask", runtime="onnx") as model:
@@ -46,6 +47,7 @@ class Model:
         ascend: Mapping[str, Any] | AscendSettings | None = None,
         min_score: float | None = None,
         workers: int = 1,
+        threads: int = 0,
         unattended: bool = False,
     ) -> None:
         keys: dict[str, Any] = {"runtime": runtime, "ascend": ascend, "min_score": min_score}
@@ -65,6 +67,7 @@ class Model:
                 options.runtime,
                 options.ascend,
                 max_workers=max(workers, 1),
+                threads=max(threads, 0),
                 unattended=unattended,
             )
             opened.enter_context(closing(self.runtime))

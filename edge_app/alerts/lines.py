@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 
-import numpy as np
 from pydantic import AfterValidator, Field
 
 from edge_app.alerts.subjects import Anchor, Polygon, Subject
@@ -74,8 +74,10 @@ class LineCounter:
                 share = passage.offset_pixels / (passage.offset_pixels - offset)
                 passage.is_between_ends = 0 <= passage.along + share * (along - passage.along) <= 1
             passage.offset_pixels, passage.along = offset, along
+            if side == passage.side:
+                continue
             is_clear = abs(offset) >= MARGIN_SHARE * subject.shorter_side_pixels
-            if side != passage.side and is_clear and self._is_wanted(subject):
+            if is_clear and self._is_wanted(subject):
                 passage.side = side
                 if passage.is_between_ends and side not in passage.counted:
                     passage.counted.add(side)
@@ -88,10 +90,9 @@ class LineCounter:
 
     def _place_of(self, subject: Subject) -> tuple[float, float]:
         """Its distance from the line, positive on the `in` side, and its share of the way along."""
-        points = [*self.line.points, subject.anchor_point(self.line.anchor)]
-        start, end, point = np.multiply(points, subject.frame_size)
-        (across, down), (x, y) = (end - start).tolist(), (point - start).tolist()
-        squared_length = across**2 + down**2
-        return (x * down - y * across) / squared_length**0.5, (
-            x * across + y * down
-        ) / squared_length
+        (start_x, start_y), (end_x, end_y) = self.line.points
+        (width, height), (x, y) = subject.frame_size, subject.anchor_point(self.line.anchor)
+        across, down = (end_x - start_x) * width, (end_y - start_y) * height
+        x, y = (x - start_x) * width, (y - start_y) * height
+        length = math.hypot(across, down)
+        return (x * down - y * across) / length, (x * across + y * down) / length**2

@@ -100,16 +100,21 @@ class Rule(Settings):
             return self._share_of_zone(subject.region) >= self.min_share
         if subject.box is None:
             return subject.zone == self.zone
-        if subject.shorter_side_pixels < self.min_size_pixels:
+        if self.min_size_pixels and subject.shorter_side_pixels < self.min_size_pixels:
             return False
         if not self.zone:
             return True
         point = subject.anchor_point(self.anchor)
-        return cv2.pointPolygonTest(np.array(self.zone, np.float32), point, False) >= 0
+        return cv2.pointPolygonTest(_contour(self.zone), point, False) >= 0
 
     def _share_of_zone(self, region: NDArray[np.bool_]) -> float:
         inside = region[_zone_mask(self.zone, size_of(region))] if self.zone else region
         return np.count_nonzero(inside) / inside.size
+
+
+@lru_cache(maxsize=1024)
+def _contour(zone: Polygon) -> NDArray[np.float32]:
+    return np.array(zone, np.float32)
 
 
 @lru_cache(maxsize=256)

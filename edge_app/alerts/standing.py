@@ -29,7 +29,13 @@ class Tally(NamedTuple):
 
 
 def combined(standings: Iterable[Standing]) -> Standing:
-    return min(standings, key=get_args(Standing).index, default="exempt")
+    """Once a rule is broken, the rest are not worked out."""
+    seen: set[Standing] = {"exempt"}
+    for standing in standings:
+        if standing == "breaks":
+            return standing
+        seen.add(standing)
+    return min(seen, key=get_args(Standing).index)
 
 
 @dataclass

@@ -27,7 +27,12 @@ def engine_config(options: Mapping[str, Any], **keys: Any) -> Config:
 
 
 def open_model(
-    bundle: Bundle, config: Config, *, min_score: float | None = None, workers: int = 2
+    bundle: Bundle,
+    config: Config,
+    *,
+    min_score: float | None = None,
+    workers: int = 2,
+    threads: int = 0,
 ) -> Model:
     return Model(
         bundle,
@@ -36,6 +41,7 @@ def open_model(
         ascend=config.ascend,
         min_score=min_score,
         workers=workers,
+        threads=threads,
     )
 
 

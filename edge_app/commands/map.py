@@ -36,7 +36,10 @@ def run(options: dict[str, Any]) -> None:
     class_file = _placed(raster, source, target, ".tif", ".tiff")
     geojson = results and _placed(raster, source, results, ".geojson")
     tiles = cover_with_tiles(raster.size, Size(side, side))
-    model = open_model(bundle, engine_config(options), min_score=options.get("min_score"))
+    # A second worker would hold its own copy of the network: 310 MB for the scene model.
+    model = open_model(
+        bundle, engine_config(options), min_score=options.get("min_score"), workers=1, threads=4
+    )
 
     def look(tile: Rect) -> dict[str, Any]:
         picture = raster.read(tile)

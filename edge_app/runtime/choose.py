@@ -30,6 +30,7 @@ def open_runtime(
     ascend: AscendSettings | None = None,
     *,
     max_workers: int = 2,
+    threads: int = 0,
     unattended: bool = False,
 ) -> Runtime:
     """A runtime asked for by name never falls back; `auto` does, and says why.
@@ -38,7 +39,7 @@ def open_runtime(
     """
     ascend = _usable(ascend or AscendSettings(), bundle)
     kinds = KINDS_OF_SUFFIX.get(bundle.model_path.suffix.lower(), (*NPU_KINDS, "lite-cpu", "onnx"))
-    start = partial(_start, bundle, ascend, max_workers, unattended and name == "auto")
+    start = partial(_start, bundle, ascend, max_workers, threads, unattended and name == "auto")
     if name not in ("auto", *kinds):
         raise ModelError(f"{bundle.model_path} runs only on {' or '.join(kinds)}, not on {name}.")
     if name != "auto" or len(kinds) == 1:
@@ -69,11 +70,16 @@ def _usable(ascend: AscendSettings, bundle: Bundle) -> AscendSettings:
 
 
 def _start(
-    bundle: Bundle, ascend: AscendSettings, max_workers: int, remembers: bool, kind: str
+    bundle: Bundle,
+    ascend: AscendSettings,
+    max_workers: int,
+    threads: int,
+    remembers: bool,
+    kind: str,
 ) -> Runtime:
     cores = usable_cores()
     # Two one-thread workers do more than one with two threads, and each costs about 200 MB.
-    workers, threads = min(cores, max_workers), min(max(cores // 3, 1), 4)
+    workers, threads = min(cores, max_workers), min(threads or max(cores // 3, 1), cores, 4)
     if kind == "onnx":
         from edge_app.runtime.onnx import open_checked  # Loading it takes time and 30 MB.
 
