@@ -10,10 +10,12 @@ import rasterio
 from rasterio.transform import Affine
 from rasterio.warp import transform
 
+from edge_app.commands import map as map_command
 from edge_app.core.errors import WatchError
 from edge_app.core.geometry import Rect
 from edge_app.maps import raster
 from edge_app.maps.raster import open_raster
+from edge_app.runtime.onnx import open_checked
 from tests.support import pictures
 from tests.support.app import run
 
@@ -85,3 +87,16 @@ def test_without_rasterio_it_says_what_is_lost(monkeypatch, caplog):
     assert "position of placed.tif" in caplog.text
     with pytest.raises(WatchError, match="Install rasterio"):
         open_raster(write("deep.tif", np.ones((9, 40, 40), np.uint16)), None, None)
+
+
+def test_a_map_holds_one_copy_of_the_network_and_gives_it_the_cores(monkeypatch):
+    layouts = []
+
+    def noting(bundle, **layout):
+        layouts.append(layout)
+        return open_checked(bundle, **layout)
+
+    monkeypatch.setattr("edge_app.runtime.choose.usable_cores", lambda: 3)
+    monkeypatch.setattr("edge_app.runtime.onnx.open_checked", noting)
+    map_command.run({"picture": write("a.tif", rgb_bands()), "runtime": "onnx"})
+    assert layouts == [{"workers": 1, "threads": 3}]
